@@ -1,0 +1,1 @@
+"""Nonparametric regression by shape decomposition."""
