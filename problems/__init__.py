@@ -1,0 +1,5 @@
+"""Worked problems, and the studies and benchmarks that run on them."""
+
+from problems.problem import Dataset, Problem
+
+__all__ = ["Dataset", "Problem"]

@@ -1,0 +1,1 @@
+"""The benchmark's rows, a module for each group."""

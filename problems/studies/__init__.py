@@ -1,0 +1,4 @@
+"""Seeded studies. Each module here is one, with two functions.
+
+`run(runs=...)` returns a tidy DataFrame with standard errors, and `plot(table)` its figure.
+"""

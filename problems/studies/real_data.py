@@ -1,0 +1,57 @@
+"""Cross-validated error on the real data sets, beside mgcv's."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+from sklearn.model_selection import KFold
+
+from decomp import ShapeRegressor
+from problems import Dataset, peers
+from problems.catalogue.real import CO2, ENGEL, NILE
+from problems.figures import lines
+from problems.peers.base import missing
+from problems.risk import squared_error
+from problems.summaries import relative_to
+from problems.trials import replicate
+
+ESTIMATORS = {
+    "mgcv default": peers.MGCV_DEFAULT,
+    "mgcv adaptive": peers.MGCV_ADAPTIVE,
+    "pyGAM": peers.PyGAM(),
+    "default": ShapeRegressor(),
+}
+
+
+def cross_validate(data: Dataset, estimator: Any, run: int) -> dict[str, float]:
+    """The mean squared error over ten folds, shuffled by `run`."""
+    x, y = data.sample()
+    folds = list(KFold(10, shuffle=True, random_state=run).split(x))
+    errors = [
+        squared_error(estimator, x.iloc[train], y.iloc[train], x.iloc[test], y.iloc[test])
+        for train, test in folds
+    ]
+    return {"error": float(np.average(errors, weights=[len(test) for _, test in folds]))}
+
+
+def run(
+    runs: int = 5,
+    data: Sequence[Dataset] = (ENGEL, NILE, CO2),
+    estimators: Mapping[str, Any] = ESTIMATORS,
+) -> pd.DataFrame:
+    """Error, and its `ratio` to the `reference`, which is the first estimator installed.
+
+    The standard errors cover the shuffling of the folds, not the sampling of the data.
+    """
+    trials = replicate(cross_validate, runs, data=data, estimator=estimators)
+    reference = next(name for name, each in estimators.items() if not missing(each))
+    return relative_to(trials, reference, "error").assign(reference=reference)
+
+
+def plot(table: pd.DataFrame) -> Figure:
+    figure = lines(table, "estimator", "ratio", by="estimator", panel="data", log="")
+    for ax in figure.axes:
+        ax.set(xlabel="", xticks=[], ylabel=f"error / that of {table['reference'].iloc[0]}")
+    return figure
