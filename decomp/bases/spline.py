@@ -1,0 +1,92 @@
+"""The spline spaces in which stage one is solved."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy import sparse
+from scipy.interpolate import BSpline, make_interp_spline
+
+from decomp.arrays import Array
+from decomp.bases.curve import Curve
+from decomp.data.samples import Sample
+from decomp.kernels.splines import normal_equations, taylor_pieces
+
+_TIE_BREAK = 1e-6
+
+
+@dataclass(frozen=True)
+class Spline:
+    """B-splines of a degree with simple knots at `breaks`. At degree 1, coefficients are values."""
+
+    breaks: Array
+    degree: int
+
+    def __len__(self) -> int:
+        return len(self.breaks) + self.degree - 1
+
+    @cached_property
+    def knots(self) -> Array:
+        return np.concatenate(
+            [self.breaks[[0] * self.degree], self.breaks, self.breaks[[-1] * self.degree]]
+        )
+
+    @cached_property
+    def sites(self) -> Array:
+        """The x that each coefficient stands for (the Greville points)."""
+        if self.degree == 1:
+            return self.breaks
+        windows = np.lib.stride_tricks.sliding_window_view(self.knots[1:-1], self.degree)
+        return np.clip(windows.mean(axis=1), self.breaks[0], self.breaks[-1])
+
+    def widths(self, m: int) -> Array:
+        """What divides the differences of the coefficients of derivative m - 1 to give those of m.
+
+        Past the degree these are divided differences, which spread a jump over its two cells.
+        """
+        left, right = self.supports(m)
+        return (right - left) / (self.degree - m + 1 if m <= self.degree else m - self.degree + 1)
+
+    def supports(self, m: int) -> tuple[Array, Array]:
+        """The stretch of x that each coefficient of derivative m speaks for."""
+        if m > self.degree:
+            return self.breaks[: self.degree - m - 1], self.breaks[m - self.degree + 1 :]
+        return self.knots[m : len(self)], self.knots[self.degree + 1 : len(self.knots) - m]
+
+    def design(self, x: Array) -> sparse.csr_array:
+        """The matrix from coefficients to values at x, held constant beyond the ends."""
+        return BSpline.design_matrix(np.clip(x, *self.breaks[[0, -1]]), self.knots, self.degree)
+
+    def coefficients(self, values: Array) -> Array:
+        """Those of the spline with the given values at the sites."""
+        if self.degree == 1:
+            return values
+        return make_interp_spline(self.sites, values, self.degree, self.knots).c
+
+    def curve(self, c: Array) -> Curve:
+        if self.degree == 1:
+            return Curve.through(self.breaks, c)
+        return Curve(self.breaks, taylor_pieces(self.knots, self.degree, c))
+
+    def interpolates(self, x: Array) -> bool:
+        """Whether the coefficients are the values at x."""
+        return self.degree == 1 and np.array_equal(x, self.breaks)
+
+    def normal_equations(self, sample: Sample) -> tuple[Array, Array]:
+        """Banded G, and b, such that c'Gc - 2 b'c is the squared error up to a constant."""
+        if self.interpolates(sample.x):
+            return sample.w[:, None].copy(), sample.w * sample.y
+        G, b = normal_equations(self.knots, self.degree, sample.x, sample.y, sample.w)
+        stiffness = self.stiffness(sample)
+        G[:-1, 0] += stiffness
+        G[1:, 0] += stiffness
+        G[:-1, 1] -= stiffness
+        return G, b
+
+    def stiffness(self, sample: Sample) -> Array:
+        """Tiny weights on diff(c) ** 2 that pick the flattest fit where the data do not decide."""
+        widths = self.widths(1)
+        edges = np.concatenate([self.breaks[:1], sample.x, self.breaks[-1:]])
+        after = np.searchsorted(edges, self.sites[:-1] + widths / 2).clip(1, len(edges) - 1)
+        gap = np.maximum(edges[after] - edges[after - 1], widths)
+        return _TIE_BREAK * min(sample.w.min(), 1.0) * gap / widths

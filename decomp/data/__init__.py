@@ -1,0 +1,1 @@
+"""From what users hold to sorted, standardised arrays and their splits."""

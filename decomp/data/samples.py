@@ -1,0 +1,130 @@
+"""One covariate and a response, sorted and in standard units."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy.stats import rankdata
+
+from decomp.arrays import Array, Index, Mask
+from decomp.errors import DataError
+from decomp.kernels.pooling import pool, snap_ties
+
+
+@dataclass(frozen=True)
+class Scale:
+    """The map from the user's units to standard ones. A `periodic` scale wraps into [0, 1)."""
+
+    origin: float = 0.0
+    unit: float = 1.0
+    periodic: bool = False
+
+    def standard(self, values: Any) -> Any:
+        u = values - self.origin
+        u /= self.unit
+        # Rounding makes the same phase in different cycles an exact tie.
+        return np.round(u % 1.0, 11) % 1.0 if self.periodic else u
+
+    def user(self, u: Any) -> Any:
+        return self.origin + self.unit * u
+
+    @staticmethod
+    def of_range(x: Array) -> "Scale":
+        """Maps x onto [0, 1]."""
+        low, width = float(x.min()), float(x.max()) - float(x.min())
+        if width == np.inf:
+            raise DataError("The range of x overflows a float; rescale it.")
+        return Scale(low, width or abs(low) or 1.0)
+
+    @staticmethod
+    def of_spread(y: Array, w: Array) -> "Scale":
+        """Gives y mean 0 and standard deviation 1."""
+        extent = Scale.of_range(y)
+        u, total = extent.standard(y), w.sum()
+        mean = np.einsum("i,i", w, u) / total
+        u -= mean
+        sd = np.sqrt(np.einsum("i,i,i", w, u, u) / total)
+        return Scale(float(extent.user(mean)), extent.unit * (float(sd) or 1.0))
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Rows sorted by x, with positive weights."""
+
+    x: Array
+    y: Array
+    w: Array
+
+    def __len__(self) -> int:
+        return len(self.x)
+
+    @cached_property
+    def tie_ends(self) -> Index:
+        """For each distinct x, the row after its last."""
+        return np.flatnonzero(np.append(self.x[1:] > self.x[:-1], True)) + 1
+
+    @cached_property
+    def tied(self) -> bool:
+        return bool((self.x[1:] == self.x[:-1]).any())
+
+    def take(self, rows: Any) -> "Sample":
+        return Sample(*(np.ascontiguousarray(part[rows]) for part in (self.x, self.y, self.w)))
+
+    def pooled(self, rows: Mask | None = None, ends: Index | None = None) -> "Sample":
+        """The chosen rows merged into one per distinct x, or one per bin that stops at `ends`."""
+        if rows is None and ends is None and not self.tied:
+            return self
+        rows = np.ones(len(self), bool) if rows is None else rows
+        return Sample(*pool(self.x, self.y, self.w, rows, self.tie_ends if ends is None else ends))
+
+    def bin_ends(self, bins: int) -> Index:
+        """Cut the rows into about `bins` runs, none too full or too wide, that keep ties whole.
+
+        The two extreme x have bins of their own, so binning keeps the range.
+        """
+        x, steps = self.x, np.arange(1, bins) / bins
+        probe = np.linspace(0, len(x) - 1, min(len(x), 4 * bins)).astype(np.intp)
+        progress = probe / max(len(x) - 1, 1) + (x[probe] - x[0]) / (x[-1] - x[0] or 1.0)
+        ends = np.searchsorted(x, np.interp(2 * steps, progress, x[probe]), side="right")
+        extremes = np.searchsorted(x, [np.nextafter(x[0], np.inf), x[-1], np.inf])
+        ends = np.unique(np.concatenate([ends, extremes]))
+        return ends[ends > 0]
+
+
+def sort_rows(
+    x: Array, y: Array, w: Array | None, rng: np.random.Generator
+) -> tuple[Sample, Index]:
+    """Sort by an x >= 0 into an order that ignores the given one; give each row's origin.
+
+    Rows of zero weight are dropped and the rest get a mean weight of 1.
+    """
+    order = np.argsort(x)
+    if w is not None:
+        w = w / w.max()
+        order = order[w[order] > 0]
+    x = x[order]
+    if snap_ties(x) < len(x):
+        order = order[_shuffle_ties(x, y[order], None if w is None else w[order], rng)]
+    w = np.ones(len(x)) if w is None else w[order]
+    w /= w.mean()
+    return Sample(x, y[order], w), order
+
+
+def _shuffle_ties(x: Array, y: Array, w: Array | None, rng: np.random.Generator) -> Index:
+    """Order tied rows by value, then shuffle them.
+
+    Left in order of y, they would give every fold the same mean, which rewards overfitting.
+    """
+    tie = x[1:] == x[:-1]
+    rows = np.flatnonzero(np.append(tie, False) | np.append(False, tie))
+    group = np.cumsum(np.append(0, ~tie))[rows] * len(x)
+    rank = np.empty(len(rows), np.intp)
+    key = y[rows]
+    if w is not None:
+        key = rankdata(key, "dense") * (len(x) + 1) + rankdata(w[rows], "dense")
+    rank[np.argsort(key)] = np.arange(len(rows))
+    by_value = np.argsort(group + rank)
+    order = np.arange(len(x))
+    order[rows] = rows[by_value[np.argsort(group + rng.permutation(len(rows)))]]
+    return order

@@ -1,0 +1,1 @@
+"""Stage one: the best member of a class at each L."""

@@ -1,0 +1,79 @@
+"""The kernel of orders 2 and up."""
+
+from math import asinh
+
+import numpy as np
+
+from decomp.arrays import Array
+from decomp.bases.curve import Curve
+from decomp.bases.spline import Spline
+from decomp.data.samples import Sample
+from decomp.engines.base import Engine, Stage
+from decomp.engines.general import GeneralEngine
+from decomp.kernels.active_set import minimise
+from decomp.shapes.bands import Band
+
+_FAR = 1e30
+
+
+class ActiveSetEngine(Engine):
+    """Any band of order k >= 2, on the basis that cvxpy would use, warm-started from the nearest L.
+
+    If the kernel cannot verify its answer, cvxpy solves that L.
+    """
+
+    name = "active set"
+
+    def __init__(self, stage: Stage, sample: Sample, basis: Spline, band: Band) -> None:
+        super().__init__(stage)
+        self.basis, self.band = basis, band
+        self.W = np.ones((band.k - 1, len(basis)))
+        for m in range(1, band.k):
+            self.W[m - 1, :-m] = basis.widths(m)
+        self._cell = basis.widths(band.k)
+        self._direction = band.sign * band.slope or 1  # -1 reflects x, so that f rises
+        if band.slope:
+            # The chord from a point infinitely far to the left is flat. Convex through that point
+            # means convex and increasing.
+            self.W = np.r_[_FAR, basis.widths(1)[:: self._direction], 1.0][None]
+            self._cell = np.ones(len(basis) - 1)
+        self._open = np.full(len(self._cell), np.inf)
+        self._solved: dict[float, tuple[Array, Array, Array]] = {}
+        self.update(sample)
+
+    def update(self, sample: Sample) -> None:
+        G, b = self.basis.normal_equations(sample)
+        if self._direction < 0:
+            G, b = np.column_stack([np.roll(G[::-1, d], -d) for d in range(G.shape[1])]), b[::-1]
+        if self.band.slope:
+            G, b = np.vstack([np.eye(1, G.shape[1]), G]), np.append(0.0, b)
+        self.sample, self.G, self.b = sample, G, self.band.sign * b
+
+    def fit(self, L: Array) -> Curve:
+        bound = self.standard(L)
+        if self.band.two_sided:
+            # From a cold start, switches between the two bounds move a cell at a time.
+            nearest = max((known for known in self._solved if known <= bound), default=0.0)
+            while 4 * (nearest := 4 * max(nearest, 1.0)) < bound:
+                self._solve(nearest)
+        c = self._solve(bound)
+        if c is None:
+            return GeneralEngine(self.stage, self.sample, self.basis).fit(L)
+        c = self.band.sign * c[-len(self.basis) :][:: self._direction]
+        return self.stage.survey.curve(self.basis, c, np.array([bound]))
+
+    def _solve(self, L: float) -> Array | None:
+        if self._solved:
+            at = asinh(L)
+            nearest = min(self._solved, key=lambda known: abs(asinh(known) - at))
+            c, u, side = (part.copy() for part in self._solved[nearest])
+        else:
+            c, u, side = np.zeros(len(self.b)), np.zeros(len(self._cell)), -np.ones(len(self._cell))
+        low = -L * self._cell
+        high = -low if self.band.two_sided else self._open
+        if not minimise(self.G, self.b, self.W, low, high, c, u, side):
+            return None
+        if len(c) > 10_000:
+            self._solved.clear()  # keeps memory linear in the rows
+        self._solved[L] = c, u, side
+        return c

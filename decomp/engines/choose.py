@@ -1,0 +1,65 @@
+"""Picking the engine for a class, and the resolution at which it works."""
+
+import numpy as np
+
+from decomp.arrays import Index, Mask
+from decomp.data.samples import Sample
+from decomp.engines.active_set import ActiveSetEngine
+from decomp.engines.base import Engine, Stage
+from decomp.engines.general import GeneralEngine
+from decomp.engines.isotonic import IsotonicEngine, LipschitzEngine
+from decomp.shapes.bands import Band
+from decomp.shapes.survey import SMOOTH_CELLS
+
+MOST_KNOTS = 10_000  # for a class without a kernel, unless a solver is named
+
+
+def kernel_band(stage: Stage) -> Band | None:
+    """The band to solve by a kernel, if there is one and the user did not name a solver."""
+    return stage.survey.band if stage.solver == "auto" else None
+
+
+def has_path_kernel(stage: Stage) -> bool:
+    """Whether a hundred L cost little more than one."""
+    band = kernel_band(stage)
+    return band is not None and band.k == 1 and not band.two_sided
+
+
+def make_engine(
+    stage: Stage, sample: Sample, rows: Mask | None = None, bins: Index | None = None
+) -> Engine:
+    """The engine for some rows of a sample. Given the ends of `bins`, it may fit their means."""
+    band = kernel_band(stage)
+    if band and has_path_kernel(stage):
+        return IsotonicEngine(stage, sample, rows, band.sign)
+    pooled = sample.pooled(rows, bins)
+    if band and band.k == 1:
+        return LipschitzEngine(stage, pooled)
+    most = MOST_KNOTS if band is None and stage.solver == "auto" else np.inf
+    cells = SMOOTH_CELLS if bins is None else max(len(bins), 64)
+    basis = stage.survey.basis(pooled.x, stage.units, most, cells)
+    if band:
+        return ActiveSetEngine(stage, pooled, basis, band)
+    return GeneralEngine(stage, pooled, basis)
+
+
+def search_bins(sample: Sample) -> Index:
+    """Ends of bins fine enough to stand in for the rows while L is searched.
+
+    They are three times as many as suit a plain broken line through bin means, so wiggly or
+    precise data get more.
+    """
+    n = len(sample)
+    fewest = max(int(8 * n ** (1 / 3)), 100)
+    if len(sample.tie_ends) <= 2 * fewest:
+        return sample.tie_ends
+    finest, even = sample.bin_ends(min(n // 4, 2048)), np.arange(n) % 2 == 0
+    halves = sample.pooled(even, finest), sample.pooled(~even, finest)
+    losses = {}
+    for step in 2 ** np.arange(max(int(np.log2(6 * len(finest) / fewest)), 0) + 1):
+        loss = 0.0
+        for train, test in (halves, halves[::-1]):
+            means = train.pooled(ends=np.append(np.arange(1, len(train), step), len(train)))
+            loss += test.w @ (test.y - np.interp(test.x, means.x, means.y)) ** 2
+        losses[len(finest) // step] = loss
+    return sample.bin_ends(max(3 * min(losses, key=losses.__getitem__), fewest))

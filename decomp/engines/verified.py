@@ -1,0 +1,129 @@
+"""Solving a cvxpy problem without taking the solver's word for it."""
+
+import threading
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import clarabel
+import cvxpy as cp
+import numpy as np
+import osqp
+from cvxpy.reductions.solvers.conic_solvers.clarabel_conif import dims_to_solver_cones
+from scipy import sparse
+
+from decomp.arrays import Array
+from decomp.engines.conic import Conic, balance, rescaled
+from decomp.errors import EmptyClassError, ShapeError, SolverError
+
+CVXPY_LOCK = threading.RLock()  # cvxpy numbers and compiles expressions through global state
+
+_TOLERANCES = dict.fromkeys(["tol_gap_abs", "tol_gap_rel", "tol_feas"], 1e-11)
+_CLARABEL_ATTEMPTS: tuple[dict[str, Any], ...] = (
+    {"static_regularization_constant": 1e-10},
+    {"static_regularization_constant": 1e-12, "equilibrate_enable": False},
+    {"max_step_fraction": 0.9, "iterative_refinement_max_iter": 30},
+)
+
+
+def solve_verified(
+    problem: cp.Problem, variables: Sequence[cp.Variable], solver: str = "auto", polish: bool = True
+) -> list[Array]:
+    """The optimal values of `variables`, which must be of order 1.
+
+    The problem is compiled once and kept by cvxpy. Its rows and other variables are rescaled, and
+    an answer is returned only if it meets the optimality conditions. OSQP falls back on Clarabel.
+    `polish` spends one more factorisation on the last digits.
+    """
+    with CVXPY_LOCK:
+        data = _compiled(problem)
+    offsets = data[cp.settings.PARAM_PROB].var_id_to_col
+    places = [offsets[v.id] + np.arange(v.size) for v in variables]
+    standard = np.zeros(len(data["c"]), bool)
+    standard[np.concatenate(places)] = True
+    conic, unit = _scaled(data, standard)
+
+    linear = conic.linear_rows == len(conic.b)
+    if solver == "osqp" and not linear:
+        raise SolverError("OSQP takes only linear constraints; use solver='clarabel'.")
+    statuses = []
+    for status, x, s, z in _attempts(conic, solver):
+        if "PrimalInfeasible" in status and conic.refutes(z):
+            raise EmptyClassError(
+                "The class is empty: no function on the range of x meets all of its constraints. "
+                "Drop or loosen one of them."
+            )
+        points = [(x, s, z)]
+        if linear and np.isfinite(x).all() and (polish or conic.breach(x, s, z) > 1):
+            points.append(conic.polished(x, s, z))
+        breaches = [conic.breach(*point) for point in points]
+        if min(breaches) <= 1:
+            best = points[-1 if breaches[-1] < 1e-2 else int(np.argmin(breaches))][0] * unit
+            return [
+                best[at].reshape(v.shape, order="F")
+                for v, at in zip(variables, places, strict=True)
+            ]
+        statuses.append(status)
+    raise SolverError(
+        f"No solution passed verification (solver statuses: {', '.join(statuses)}). Try a lower "
+        "order, a smaller L, or a transform that spreads x more evenly, such as a logarithm."
+    )
+
+
+def _compiled(problem: cp.Problem) -> dict[str, Any]:
+    try:
+        return problem.get_problem_data(cp.CLARABEL, enforce_dpp=True)[0]
+    except cp.error.DCPError as error:
+        raise ShapeError(
+            "The class is not convex by cvxpy's rules. Write each constraint as convex <= concave "
+            "or affine == affine; check_shape shows which one is at fault."
+        ) from error
+    except cp.error.DPPError as error:
+        raise ShapeError(
+            "The class is not DPP, so cvxpy would compile it again for every L. Do not multiply "
+            "L by itself or by another Parameter; check_shape shows where."
+        ) from error
+    except cp.error.SolverError as error:
+        raise ShapeError("The class is not convex: it has integer variables.") from error
+
+
+def _scaled(data: dict[str, Any], standard: np.ndarray) -> tuple[Conic, Array]:
+    """The problem in well-scaled variables, and their units."""
+    A, b, dims = data["A"].tocsc(), data["b"], data["dims"]
+    if not (np.isfinite(A.data).all() and np.isfinite(b).all()):
+        raise ShapeError(
+            "The class's constraints hold NaN or infinity on these x; does it divide by an x of 0?"
+        )
+    rows, columns = balance(A, standard, dims)
+    equal, unequal = slice(dims.zero), slice(dims.zero, dims.zero + dims.nonneg)
+    # Constraints may push f far from y, or lie so far off that they swamp the rest.
+    forced = np.append(np.abs(rows * b)[equal], -(rows * b)[unequal]).max(initial=0.0)
+    size = max(forced / 10, 1.0)
+    rows[unequal] /= np.maximum((rows * b)[unequal] / (100 * size), 1.0)
+    P = data["P"].tocsc() if "P" in data else sparse.csc_array((len(columns), len(columns)))
+    P, A = rescaled(P, columns, columns), rescaled(A, rows, columns)
+    q = data["c"] * columns / (size if P.nnz else 1.0)
+    return Conic(P, q, A, b * rows / size, dims), columns * size
+
+
+def _attempts(conic: Conic, solver: str) -> Iterator[tuple[str, Array, Array, Array]]:
+    """Each solver's status, point, slacks and multipliers, for as long as more are wanted."""
+    upper = sparse.triu(conic.P, format="csc")
+    if solver == "osqp":
+        low = np.where(np.arange(len(conic.b)) < conic.dims.zero, conic.b, -np.inf)
+        model = osqp.OSQP()
+        model.setup(
+            sparse.csc_matrix(upper), conic.q, sparse.csc_matrix(conic.A), low, conic.b,
+            verbose=False, eps_abs=1e-8, eps_rel=1e-8, max_iter=20_000, adaptive_rho_interval=50,
+        )  # fmt: skip
+        result = model.solve(raise_error=False)
+        if result.info.status_val == osqp.SolverStatus.OSQP_SIGINT:
+            raise KeyboardInterrupt
+        yield f"OSQP {result.info.status}", result.x, conic.slack(result.x), result.y
+    cones = dims_to_solver_cones(conic.dims)
+    for options in _CLARABEL_ATTEMPTS:
+        settings = clarabel.DefaultSettings()
+        chosen = {"verbose": False, "direct_solve_method": "qdldl", **_TOLERANCES, **options}
+        for name, value in chosen.items():
+            setattr(settings, name, value)
+        found = clarabel.DefaultSolver(upper, conic.q, conic.A, conic.b, cones, settings).solve()
+        yield str(found.status), np.array(found.x), np.array(found.s), np.array(found.z)

@@ -1,0 +1,196 @@
+"""Minimise c'Gc / 2 - b'c with bounds on the k-th differences u of c, for any k >= 2.
+
+A row's `side` is -1 or 1 when it is held at its lower or upper bound, and 0 when it is free. Each
+round frees the most promising row of every stretch and solves on the free rows alone.
+"""
+
+import numpy as np
+
+from decomp.arrays import Array, Index
+from decomp.kernels.coarsening import (
+    differences,
+    expand,
+    local_basis,
+    project,
+    residual,
+    solve_banded,
+)
+from decomp.kernels.jit import kernel
+
+# Breaches of the optimality conditions are measured against the sums that cancel in them.
+_NEGLIGIBLE, _SETTLED, _ACCEPTABLE = 1e-17, 1e-13, 1e-9
+_WORK = 200_000  # rows times rounds between returns to Python, where Ctrl-C is seen
+_STENCIL = np.unique(np.outer([-1, 0, 1], np.round(1.6 ** np.arange(13)))).astype(np.intp)
+
+
+def minimise(
+    G: Array, b: Array, W: Array, low: Array, high: Array, c: Array, u: Array, side: Array
+) -> bool:
+    """Solve in place from any c, its u, and a guess at `side`; True if the result is optimal."""
+    if len(u) > 1500 and high[0] == np.inf and _by_working_sets(G, b, W, low, high, c, u, side):
+        return True
+    limit = max(_WORK // len(c), 8)
+    for call in range(1 + 20_000 // limit):
+        breach = _rounds(G, b, W, low, high, c, u, side, call > 0, limit)
+        if breach >= 0:
+            return breach < _ACCEPTABLE
+    return False
+
+
+def _by_working_sets(
+    G: Array, b: Array, W: Array, low: Array, high: Array, c: Array, u: Array, side: Array
+) -> bool:
+    """Settle the rows near the promising ones first, so that few passes touch every row."""
+    rows = np.union1d(np.flatnonzero(side == 0), np.arange(0, len(u), len(u) // 400))
+    for _ in range(12):
+        if 3 * len(rows) > len(u):
+            break
+        N, first, small_W, small_G, small_b = _restrict(G, b, W, low, high, c, u, side, rows)
+        step, small_u, small_side = np.zeros(len(small_b)), u[rows], side[rows]
+        bounds = low[rows], high[rows]
+        _rounds(small_G, small_b, small_W, *bounds, step, small_u, small_side, False, 30)
+        expand(N, first, step, c)
+        u[rows], side[rows] = small_u, small_side
+        promising, violation, slope = _promising(G, b, W, c, side)
+        if violation == 0:
+            return slope < _SETTLED
+        rows = np.unique(np.clip(promising[:, None] + _STENCIL, 0, len(u) - 1))
+    return False
+
+
+@kernel
+def _promising(G: Array, b: Array, W: Array, c: Array, side: Array) -> tuple[Index, float, float]:
+    """Free rows and each stretch's worst violator; the worst breach on held rows, and on free."""
+    pull, size = residual(G, b, c), np.empty(len(c))
+    for i in range(len(c)):
+        size[i] = abs(b[i]) + G[i, 0] * (abs(c[i]) + 1e-3)
+    k, slope = len(W) + 1, 0.0
+    for m in range(k):
+        total = total_size = 0.0
+        for i in range(len(c) - 1, m - 1, -1):
+            total += pull[i]
+            total_size += size[i]
+            if i == m or (m == k - 1 and side[i - k] == 0):
+                slope = max(slope, abs(total) / total_size)
+                total = total_size = 0.0  # it should vanish here, and restarting sheds rounding
+            else:
+                width = W[m, i - m - 1] if m < k - 1 else 1.0
+                pull[i], size[i] = total * width, total_size * width
+
+    rows = np.empty(len(side), np.intp)
+    count, best, violation = 0, 0.0, 0.0
+    for j in range(len(side)):
+        if side[j] == 0:
+            rows[count], best = j, 0.0
+            count += 1
+            continue
+        gain = -side[j] * pull[j + k] - _NEGLIGIBLE * size[j + k]
+        if gain <= 0 or side[j] != side[j - 1]:
+            best = 0.0
+        if gain > best:
+            count += best == 0
+            rows[count - 1], best = j, gain
+            violation = max(violation, gain / size[j + k])
+    return rows[:count], violation, slope
+
+
+@kernel
+def _restrict(
+    G: Array, b: Array, W: Array, low: Array, high: Array, c: Array, u: Array, side: Array,
+    rows: Index,
+) -> tuple[Array, Index, Array, Array, Array]:  # fmt: skip
+    """Move c and u so that rows outside `rows` sit on their bounds; give the problem on `rows`."""
+    shift = np.empty(len(u))
+    for j in range(len(u)):
+        shift[j] = (high[j] if side[j] > 0 else low[j]) - u[j]
+    for j in rows:
+        shift[j] = 0.0
+    N, first, small_W, offset = local_basis(W, rows, shift)
+    moved = differences(W, offset)
+    for j in rows:
+        shift[j] = moved[j]
+    for j in range(len(u)):
+        u[j] += shift[j]
+    for i in range(len(c)):
+        c[i] += offset[i]
+    small_G, small_b = project(G, residual(G, b, c), N, first)
+    return N, first, small_W, small_G, small_b
+
+
+@kernel
+def _descend(
+    G: Array, b: Array, W: Array, low: Array, high: Array, start: Array, side: Array, greedy: bool
+) -> tuple[Array, Array]:
+    """From c = 0 with u = `start` and all rows free, hold rows until the optimum is feasible.
+
+    The greedy way holds every violating row at once. The other walks from `start` and holds the
+    first to block, which is slower and cannot raise the objective.
+    """
+    rows, feasible = np.arange(len(side)), start.copy()
+    while True:
+        c, u = np.zeros(len(b)), start.copy()
+        N, first, small_W, small_G, small = _restrict(G, b, W, low, high, c, u, side, rows)
+        solve_banded(small_G, small)
+        change = differences(small_W, small)
+        step = np.full(len(rows), np.inf)
+        shortest = np.inf
+        for a in range(len(rows)):
+            j = rows[a]
+            u[j] += change[a]
+            if u[j] < low[j] or u[j] > high[j]:
+                bound = low[j] if u[j] < low[j] else high[j]
+                step[a] = 0.0 if greedy else max(0.0, (bound - feasible[j]) / (u[j] - feasible[j]))
+                shortest = min(shortest, step[a])
+        if shortest == np.inf:
+            expand(N, first, small, c)
+            return c, u
+        count = 0
+        for a in range(len(rows)):
+            j = rows[a]
+            feasible[j] += shortest * (u[j] - feasible[j])
+            if step[a] <= shortest:
+                side[j] = -1 if u[j] < low[j] else 1
+            else:
+                rows[count] = j
+                count += 1
+        rows = rows[:count]
+
+
+@kernel
+def _rounds(
+    G: Array, b: Array, W: Array, low: Array, high: Array, c: Array, u: Array, side: Array,
+    warm: bool, limit: int,
+) -> float:  # fmt: skip
+    """Improve c in place; give the breach left at the end, or -1 if `limit` rounds were too few.
+
+    If `warm`, c is already feasible.
+    """
+    greedy, stalls = np.bool_(True), 0
+    for _ in range(limit):
+        rows, violation, slope = _promising(G, b, W, c, side)
+        if stalls == 2 or (warm and violation == 0 and slope < _SETTLED):
+            return max(violation, slope)
+        N, first, small_W, small_G, small_b = _restrict(G, b, W, low, high, c, u, side, rows)
+        count = len(rows)
+        small_low, small_high = np.empty(count), np.empty(count)
+        start, small_side = np.empty(count), np.zeros(count)
+        for a in range(count):
+            small_low[a], small_high[a], start[a] = low[rows[a]], high[rows[a]], u[rows[a]]
+        step, small_u = _descend(
+            small_G, small_b, small_W, small_low, small_high, start, small_side, greedy
+        )
+        after, gain, changed = residual(small_G, small_b, step), 0.0, False
+        for a in range(len(step)):
+            gain += (small_b[a] + after[a]) * step[a]
+        for a in range(count):
+            changed |= small_side[a] != side[rows[a]]
+        if warm and not (changed and gain > 0):
+            if greedy:
+                greedy = False
+                continue
+            stalls += 1  # what the multipliers promise may be rounding; the step still refines c
+        expand(N, first, step, c)
+        for a in range(count):
+            u[rows[a]], side[rows[a]] = small_u[a], small_side[a]
+        warm = greedy = True
+    return -1.0

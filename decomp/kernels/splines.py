@@ -1,0 +1,93 @@
+"""B-splines and piecewise polynomials.
+
+A symmetric banded matrix G is stored by rows: ``G[i, d]`` is the entry (i, i + d).
+"""
+
+import numpy as np
+
+from decomp.arrays import Array
+from decomp.kernels.jit import kernel
+
+
+@kernel
+def _de_boor(knots: Array, degree: int, cell: int, x: float, out: Array) -> None:
+    """The B-splines of a degree that are non-zero on ``knots[cell : cell + 2]``, at x."""
+    out[0] = 1.0
+    for p in range(1, degree + 1):
+        carry = 0.0
+        for a in range(p):
+            left, right = knots[cell + a + 1 - p], knots[cell + a + 1]
+            share = out[a] / (right - left)
+            out[a] = carry + (right - x) * share
+            carry = (x - left) * share
+        out[p] = carry
+
+
+@kernel
+def normal_equations(
+    knots: Array, degree: int, x: Array, y: Array, w: Array
+) -> tuple[Array, Array]:
+    """Banded B'WB, and B'Wy, for the design matrix B at sorted x."""
+    size = len(knots) - degree - 1
+    G, b, B = np.zeros((size, degree + 1)), np.zeros(size), np.empty(degree + 1)
+    cell = degree
+    for i in range(len(x)):
+        while cell < size - 1 and x[i] >= knots[cell + 1]:
+            cell += 1
+        _de_boor(knots, degree, cell, x[i], B)
+        for a in range(degree + 1):
+            b[cell - degree + a] += w[i] * B[a] * y[i]
+            for d in range(degree + 1 - a):
+                G[cell - degree + a, d] += w[i] * B[a] * B[a + d]
+    return G, b
+
+
+@kernel
+def taylor_pieces(knots: Array, degree: int, c: Array) -> Array:
+    """A spline's pieces as `evaluate` reads them, constant beyond both ends."""
+    cells = len(c) - degree
+    pieces = np.zeros((cells + 2, degree + 1))
+    pieces[0, 0], pieces[-1, 0] = c[0], c[-1]
+    c, B = c.copy(), np.empty(degree + 1)
+    for m in range(degree + 1):
+        p = degree - m
+        for cell in range(cells):
+            _de_boor(knots, p, cell + degree, knots[cell + degree], B)
+            for a in range(p + 1):
+                pieces[cell + 1, m] += B[a] * c[cell + a]
+        for i in range(len(c) - m - 1 if p else 0):
+            c[i] = p * (c[i + 1] - c[i]) / (knots[i + degree + 1] - knots[i + m + 1]) / (m + 1)
+    return pieces
+
+
+@kernel
+def evaluate(breaks: Array, pieces: Array, x: Array) -> Array:
+    """A piecewise polynomial at x, in any order.
+
+    Piece j covers ``breaks[j - 1] <= x < breaks[j]`` and holds Taylor coefficients about its left
+    end; piece 0 is about ``breaks[0]``.
+    """
+    # A table over equal cells narrows each search, most often to a single piece.
+    cells = min(4 * len(breaks), len(x))
+    density = cells / (breaks[-1] - breaks[0]) if len(breaks) > 1 else 0.0
+    table = np.zeros(cells + 2, np.uintp)
+    for point in breaks:
+        table[min(int((point - breaks[0]) * density), cells) + 1] += np.uintp(1)
+    for cell in range(cells + 1):
+        table[cell + 1] += table[cell]
+
+    out, one = np.empty(len(x)), np.uintp(1)
+    for i in range(len(x)):
+        at = np.uintp(min(max((x[i] - breaks[0]) * density, 0.0), cells))
+        low, high = table[at], table[at + one]
+        while low < high:
+            middle = (low + high) >> one
+            if x[i] >= breaks[middle]:
+                low = middle + one
+            else:
+                high = middle
+        t, value = x[i] - breaks[max(low, one) - one], 0.0
+        for m in range(pieces.shape[1] - 1, -1, -1):
+            value = value * t + pieces[low, np.uintp(m)]
+        out[i] = value
+    return out

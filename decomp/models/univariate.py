@@ -1,0 +1,141 @@
+"""One class of functions of one covariate."""
+
+from dataclasses import dataclass, replace
+from functools import cache, cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from decomp.arrays import Array, Index, Mask
+from decomp.bases.curve import Curve
+from decomp.data.samples import Sample
+from decomp.data.splits import Split
+from decomp.data.tables import Data, Table
+from decomp.engines.base import Stage
+from decomp.engines.choose import has_path_kernel, kernel_band, make_engine
+from decomp.models.axis import Axis, Fitted
+from decomp.models.base import Model, path_frame
+from decomp.selection.search import Dial, Path
+from decomp.settings import Settings
+from decomp.shapes.base import Shape
+from decomp.shapes.function import evaluate_by
+from decomp.shapes.relaxation import Power, Relaxation
+from decomp.two_stage import HeldOut, two_stage
+
+
+@dataclass(frozen=True)
+class UnivariateTask:
+    """Stage one on an axis. Its fits are curves, each with the name of the engine that made it."""
+
+    axis: Axis
+    stage: Stage
+
+    @cached_property
+    def dials(self) -> list[Dial]:
+        if has_path_kernel(self.stage):
+            ladder = Dial(first=0.05, ratio=1.12, rungs=60, growth=20, refine=10, rounds=2)
+        else:
+            ladder = Dial(first=0.5, ratio=1.0 + 0.75 * self.stage.survey.order)
+        relaxations = [relaxation for relaxation, _ in self.stage.survey.record.relaxations]
+        return [
+            replace(ladder, given=r.given, signed=r.signed, first=ladder.first * unit)
+            for r, unit in zip(relaxations, self.stage.L_units, strict=True)
+        ]
+
+    @property
+    def w(self) -> Array:
+        return self.axis.sample.w
+
+    @cached_property
+    def bins(self) -> Index | None:
+        """The reduced problem for the search, unless the full one is cheap or was asked for."""
+        if self.stage.solver != "auto" or has_path_kernel(self.stage):
+            return None
+        affordable = 5000 if kernel_band(self.stage) else 1000
+        if all(dial.given for dial in self.dials) and len(self.axis.sample.tie_ends) <= affordable:
+            return None
+        return self.axis.bins
+
+    def splits(self) -> list[Split]:
+        return self.axis.splits
+
+    def held_out(self, split: Split) -> HeldOut:
+        engine = make_engine(self.stage, self.axis.sample, split.train, self.bins)
+
+        @cache
+        def tests(blocks: int) -> list[Sample]:
+            return [self.axis.sample.take(rows) for rows in split.blocks(blocks)]
+
+        return lambda Ls, blocks: engine.losses(Ls, tests(blocks))
+
+    def fit(self, L: Array, rows: Mask | None) -> tuple[Curve, str]:
+        engine = make_engine(self.stage, self.axis.sample, rows)
+        return engine.fit(L), engine.name
+
+
+@dataclass(frozen=True)
+class UnivariateModel(Model):
+    """A member of one class. `relaxations` pairs each with the sign that it has in f."""
+
+    shape: Shape
+    f: Fitted
+    relaxations: tuple[tuple[Relaxation, int], ...]
+    search: Path
+    engine: str
+
+    @property
+    def L(self) -> float | Array:
+        best = self.search.best
+        return best.copy() if len(best) > 1 else float(best.sum())
+
+    @property
+    def path(self) -> pd.DataFrame:
+        return path_frame(self.search)
+
+    def predict(self, X: Table) -> Array:
+        return self.f(X.values[0])
+
+    def components(self, X: Table) -> pd.DataFrame:
+        f, polynomial = self.predict(X), self.polynomial(X.values[0])
+        return pd.DataFrame({"f": f, "g": f + polynomial, "polynomial": polynomial})
+
+    def polynomial(self, x: Array) -> Array:
+        """The term that turns f into g. With several relaxations, that of the first."""
+        if not self.relaxations:
+            return np.zeros(len(x))
+        (relaxation, sign), scale = self.relaxations[0], self.f.units.x
+        if scale.periodic:
+            x = scale.user(scale.standard(x))
+        if isinstance(relaxation.by, Power) and abs(scale.origin) > 100 * scale.unit:
+            x = x - scale.origin  # about a distant zero, the power would swamp every digit of f
+        return sign * self.search.best[0] * evaluate_by(relaxation.by, x)
+
+    def facts(self) -> dict[str, Any]:
+        facts: dict[str, Any] = {"class": self.shape}
+        if self.relaxations:
+            tried = len(self.search.loss)
+            how = f"chosen from {tried} candidates" if tried else "fixed"
+            per_day = "" if self.f.units.column.kind == "numbers" else ", with x in days"
+            facts["L"] = f"{', '.join(f'{L:.4g}' for L in self.search.best)} ({how}{per_day})"
+        if len(self.search.loss):
+            facts["held-out loss"] = self.search.loss_at_best
+        facts["engine"] = self.engine
+        if np.ptp(self.f.curve.pieces[:, 0]) < 1e-7:
+            facts["note"] = "The fit is flat. If y has a trend, the class may point the wrong way."
+        return facts
+
+
+def fit_univariate(shape: Shape, data: Data, settings: Settings) -> UnivariateModel:
+    return fit_on_axis(shape, Axis.of(data, settings))
+
+
+def fit_on_axis(shape: Shape, axis: Axis) -> UnivariateModel:
+    axis, stage = axis.stage(shape)
+    settings, record = axis.settings, stage.survey.record
+    result = two_stage(UnivariateTask(axis, stage), settings)
+    curves = [stage.survey.continued(curve, settings.extrapolate) for curve, _ in result.fits]
+    curve = Curve.combine(curves, [1 / len(curves)] * len(curves)) if curves[1:] else curves[0]
+    f = Fitted(curve, stage.units, record.bounds, settings.extrapolate == "raise")
+    path = replace(result.path, loss=settings.loss.in_units(result.path.loss, stage.units.y))
+    return UnivariateModel(shape, f, tuple(record.relaxations), path, result.fits[0][1])

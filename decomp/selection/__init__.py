@@ -1,0 +1,1 @@
+"""Stage two: from held-out losses to a choice."""

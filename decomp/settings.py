@@ -1,0 +1,71 @@
+"""The options of a fit, checked once."""
+
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from joblib import Parallel, delayed, effective_n_jobs
+from sklearn.utils import check_random_state
+from tqdm import tqdm
+
+from decomp.losses import Loss, Squared
+from decomp.selection.selectors import SELECTORS
+
+
+@dataclass(frozen=True)
+class Settings:
+    """See `ShapeRegressor` for the meaning of each. `tick` is told of each batch of solves."""
+
+    loss: Loss = field(default_factory=Squared)
+    cv: Any = 5
+    refit: bool = True
+    selector: str = "mean"
+    solver: str = "auto"
+    extrapolate: str = "auto"
+    seed: int = 0
+    n_jobs: int | None = None
+    tick: Callable[[int], object] = int
+
+    def __post_init__(self) -> None:
+        _one_of("selector", self.selector, SELECTORS)
+        _one_of("solver", self.solver, ["auto", "clarabel", "osqp"])
+        _one_of("extrapolate", self.extrapolate, ["auto", "constant", "linear", "raise"])
+        _one_of("refit", self.refit, [True, False])
+        if isinstance(self.cv, str):
+            valid = self.cv == "half"
+        elif isinstance(self.cv, Integral):
+            valid = int(self.cv) >= 2
+        else:
+            valid = hasattr(self.cv, "split") or isinstance(self.cv, Iterable)
+        if not valid:
+            raise ValueError(
+                f"cv must be 'half', 2 or more folds, or a splitter, found {self.cv!r}."
+            )
+
+    def rng(self) -> np.random.Generator:
+        return np.random.default_rng(self.seed)
+
+    def map(self, function: Callable[[Any], Any], items: Iterable[Any]) -> list[Any]:
+        """Apply a function on `n_jobs` threads, which share the engines' warm starts."""
+        if effective_n_jobs(self.n_jobs or 1) == 1:
+            return [function(item) for item in items]  # joblib's set-up outlasts a small fit
+        return Parallel(self.n_jobs, require="sharedmem")(map(delayed(function), items))
+
+
+@contextmanager
+def fitting(options: dict[str, Any]) -> Iterator[Settings]:
+    """Settings from an estimator's parameters, with a progress bar that appears on long fits."""
+    state = options.get("random_state", 0)
+    seed = state if isinstance(state, Integral) else check_random_state(state).randint(2**31 - 1)
+    chosen = {name: options[name] for name in options.keys() & Settings.__dataclass_fields__.keys()}
+    hidden = not options.get("progress", True)
+    with tqdm(desc="Fitting", unit=" solves", delay=2, leave=False, disable=hidden) as bar:
+        yield Settings(**chosen, seed=int(seed), tick=bar.update)
+
+
+def _one_of(name: str, value: Any, allowed: Iterable[Any]) -> None:
+    if value not in list(allowed):
+        raise ValueError(f"{name} must be one of {list(allowed)}, found {value!r}.")

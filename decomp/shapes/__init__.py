@@ -1,0 +1,1 @@
+"""Function classes, each defined by its cvxpy constraints."""

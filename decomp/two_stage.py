@@ -1,0 +1,80 @@
+"""The two-stage solver: fit at each L on some rows, and choose L on the others."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cache
+from typing import Generic, Protocol, TypeVar
+
+import numpy as np
+
+from decomp.arrays import Array, Mask
+from decomp.data.splits import Split
+from decomp.selection.search import Dial, Path, search
+from decomp.selection.selectors import SELECTORS
+from decomp.settings import Settings
+
+Fit = TypeVar("Fit", covariant=True)
+
+# From candidates (rows) and a count of blocks: the total held-out loss in each of `Split.blocks`.
+HeldOut = Callable[[Array, int], Array]
+
+
+class Task(Protocol[Fit]):
+    """A class with its data. This is all that the solver knows of either."""
+
+    @property
+    def dials(self) -> Sequence[Dial]:
+        """One for each entry of L."""
+
+    @property
+    def w(self) -> Array:
+        """The rows' weights."""
+
+    def splits(self) -> Sequence[Split]:
+        """Called only if there is an L to choose."""
+
+    def held_out(self, split: Split) -> HeldOut:
+        """Prepare stage one on the training rows."""
+
+    def fit(self, L: Array, rows: Mask | None) -> Fit:
+        """Stage one at full precision, on some rows or on all."""
+
+
+@dataclass(frozen=True)
+class Result(Generic[Fit]):
+    """The search, and the fits at its choice: one, or each split's if there is no refit."""
+
+    path: Path
+    fits: Sequence[Fit]
+
+
+def two_stage(task: Task[Fit], settings: Settings) -> Result[Fit]:
+    dials = task.dials
+    if all(dial.fixed for dial in dials):
+        L = np.array([dial.given for dial in dials]).ravel()
+        return Result(Path(np.empty((0, len(L))), np.empty(0), L), [task.fit(L, None)])
+    splits = task.splits()
+    path = cross_validate(task, splits, settings)
+    trainings: list[Mask | None] = [None] if settings.refit else [split.train for split in splits]
+    return Result(path, [task.fit(path.best, rows) for rows in trainings])
+
+
+def cross_validate(task: Task[Fit], splits: Sequence[Split], settings: Settings) -> Path:
+    """Search L by the held-out loss of all splits together."""
+    folds = settings.map(task.held_out, splits)
+
+    @cache
+    def weights(blocks: int) -> Array:
+        return np.sum([[task.w[rows].sum() for rows in s.blocks(blocks)] for s in splits], axis=0)
+
+    def evaluate(Ls: Array, blocks: int) -> tuple[Array, Array]:
+        def solve(fold: HeldOut) -> Array:
+            losses = fold(Ls, blocks)
+            settings.tick(len(Ls))
+            return losses
+
+        totals, filled = np.sum(settings.map(solve, folds), axis=0), weights(blocks) > 0
+        return totals[:, filled] / weights(blocks)[filled], weights(blocks)[filled]
+
+    rows = sum(len(split.test) for split in splits)
+    return search(evaluate, task.dials, SELECTORS[settings.selector], rows)
