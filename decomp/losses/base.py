@@ -1,0 +1,103 @@
+"""What every loss offers, with a default for all but its expression."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import ClassVar
+
+import cvxpy as cp
+import numpy as np
+from scipy.optimize import minimize_scalar
+
+from decomp.arrays import Array
+from decomp.data.samples import Scale
+from decomp.data.tables import Data
+
+_STEP = 1e-4  # of finite differences, and the half-width over which a kink is rounded
+
+
+class Loss(ABC):
+    """A convex loss. Subclass it and write `expression`; everything else is derived.
+
+    Override `inverse_link` if predictions are a function of f, as with a log link.
+
+    Examples
+    --------
+    >>> import cvxpy as cp
+    >>> from decomp import C, Loss, ShapeRegressor
+    >>> class Expectile(Loss):
+    ...     def expression(self, y, f):
+    ...         return 3 * cp.square(cp.pos(y - f)) + cp.square(cp.neg(y - f))
+    >>> ShapeRegressor(C(1), loss=Expectile()).fit([1, 2], [4, 0]).predict([1, 2]).round(4)
+    array([3., 3.])
+    """
+
+    smooth: ClassVar[bool] = False  # whether Newton's method finds its minimum
+    pools: ClassVar[bool] = False  # whether rows at one x can be merged into their mean
+
+    @abstractmethod
+    def expression(self, y: Array, f: cp.Expression) -> cp.Expression:
+        """Each row's loss, as a cvxpy expression that is convex in f."""
+
+    def inverse_link(self, f: Array) -> Array:
+        """The prediction that f stands for."""
+        return f
+
+    def settled(self, data: Data) -> "Loss":
+        """The loss as models use it: with y checked, and its constants in standard units."""
+        return self
+
+    def scale(self, y: Array, w: Array) -> Scale:
+        """The standard units of y and f."""
+        return Scale.of_spread(y, w)
+
+    def in_units(self, loss: Array, scale: Scale) -> Array:
+        """A loss in standard units as one in the user's."""
+        return loss
+
+    def score(self, y: Array, f: Array) -> Array:
+        """Each row's loss, in NumPy."""
+        y, f = np.broadcast_arrays(y, f)
+        with np.errstate(all="ignore"):
+            values = self.expression(y.ravel(), cp.Constant(f.ravel())).value
+        return np.where(np.isnan(values), np.inf, values).reshape(y.shape)
+
+    def derivatives(self, y: Array, f: Array) -> tuple[Array, Array]:
+        """The slope and curvature in f of each row's loss."""
+        below, at, above = (self.score(y, f + step) for step in (-_STEP, 0.0, _STEP))
+        return (above - below) / (2 * _STEP), np.maximum(above - 2 * at + below, 0.0) / _STEP**2
+
+    def quadratic(self, y: Array, f: Array) -> tuple[Array, Array]:
+        """A response z and weights h > 0 such that, near f, the loss is h (z - f)^2 + constant."""
+        slope, curvature = self.derivatives(y, f)
+        curvature = np.maximum(curvature, 1e-4 * np.abs(slope) + 1e-10)
+        return f - slope / curvature, curvature / 2
+
+    def start(self, y: Array, w: Array) -> float:
+        """The best constant f."""
+        found = minimize_scalar(lambda f: w @ self.score(y, np.full(len(y), f)), (0.5, 1.0))
+        return float(found.x)
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}()"
+
+
+@dataclass(frozen=True)
+class Squared(Loss):
+    """Squared error, which fits the mean."""
+
+    smooth = pools = True
+
+    def expression(self, y: Array, f: cp.Expression) -> cp.Expression:
+        return cp.square(y - f)
+
+    def in_units(self, loss: Array, scale: Scale) -> Array:
+        return loss * scale.unit**2
+
+    def score(self, y: Array, f: Array) -> Array:
+        return (y - f) ** 2
+
+    def quadratic(self, y: Array, f: Array) -> tuple[Array, Array]:
+        return y, np.ones(len(y))
+
+    def start(self, y: Array, w: Array) -> float:
+        return float(np.average(y, weights=w))
