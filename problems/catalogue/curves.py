@@ -24,11 +24,8 @@ SAW = Problem("saw", lambda x: 0.75 * np.ceil(4 * x) - 3 * x, F(1))
 HEAVISINE = Problem(
     "heavisine",
     lambda x: (4 * np.sin(4 * np.pi * x) - np.sign(x - 0.3) - np.sign(0.72 - x)) / 4,
-    F(1),
 )
-DOPPLER = Problem(
-    "doppler", lambda x: 2 * np.sqrt(x * (1 - x)) * np.sin(2.1 * np.pi / (x + 0.05)), F(1)
-)
+DOPPLER = Problem("doppler", lambda x: 2 * np.sqrt(x * (1 - x)) * np.sin(2.1 * np.pi / (x + 0.05)))
 LOGISTIC = Problem("logistic", lambda x: 1 / (1 + np.exp(-30 * (x - 0.5))), C(1))
 ROOT = Problem("root", np.sqrt, C(1) & -C(2))
 BUMP = Problem(

@@ -14,7 +14,7 @@ from problems.trials import replicate
 
 N = 1000
 PROBLEMS = [ZIGZAG, SAW, SINE]
-FIXED = np.round(2 ** np.arange(-1, 3.1, 0.125) * 3, 3)
+FIXED = np.arange(2, 10.1, 0.25)
 
 
 def fixed(problem: Problem, L: float, run: int) -> dict[str, float]:
@@ -30,7 +30,7 @@ def chosen(problem: Problem, choice: str, run: int) -> dict[str, float]:
     return {"L": model.L_, "risk": np.mean((model.predict(grid) - problem.truth(grid)) ** 2)}
 
 
-def run(runs: int = 200) -> pd.DataFrame:
+def run(runs: int = 100) -> pd.DataFrame:
     """A row for each fixed L, then for each way to choose it, with sd over the runs."""
     curve = summarise(replicate(fixed, runs, problem=PROBLEMS, L=FIXED)).assign(choice="fixed")
     choices = ["5 folds", "literal", "literal, one sample"]
@@ -48,6 +48,6 @@ def plot(table: pd.DataFrame) -> Figure:
         else:
             bars = {"xerr": rows["L_sd"], "yerr": rows["risk_sd"]}
             ax.errorbar(rows["L"], rows["risk"], **bars, fmt="o", label=f"{choice} ± sd")
-        ax.set(xlabel="L", ylabel="risk", xscale="log", yscale="log")
+        ax.set(xlabel="L", ylabel="risk", yscale="log")
     figure.legend(*ax.get_legend_handles_labels(), loc="outside lower center", ncols=4)
     return figure

@@ -17,7 +17,7 @@ ESTIMATORS = {
 }
 
 
-def run(runs: int = 100) -> pd.DataFrame:
+def run(runs: int = 50) -> pd.DataFrame:
     problems = {m: steps(m) for m in (1, 2, 4, 8, 16, 32)}
     trials = replicate(risk, runs, n=[1000, 10_000], estimator=ESTIMATORS, problem=problems)
     table = summarise(trials).rename(columns={"problem": "m"})

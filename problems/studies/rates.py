@@ -27,7 +27,7 @@ SIZES = (250, 500, 1000, 2000, 4000, 8000, 16_000, 32_000)
 
 
 def run(
-    runs: int = 100, cases: Sequence[tuple[Problem, float]] = CASES, sizes: Sequence[int] = SIZES
+    runs: int = 50, cases: Sequence[tuple[Problem, float]] = CASES, sizes: Sequence[int] = SIZES
 ) -> pd.DataFrame:
     tables = []
     for problem, theory in cases:

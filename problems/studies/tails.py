@@ -30,7 +30,7 @@ def trial(
     return risk(replace(problem, noise=noise), model, N, run)
 
 
-def run(runs: int = 200) -> pd.DataFrame:
+def run(runs: int = 100) -> pd.DataFrame:
     """Risk, and its `ratio` to that of selection by the mean on the same data."""
     trials = replicate(
         trial,
