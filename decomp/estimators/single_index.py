@@ -1,0 +1,89 @@
+"""The single-index estimator."""
+
+from typing import TYPE_CHECKING, Any, Self, cast
+
+from sklearn.base import RegressorMixin
+
+from decomp.arrays import Array
+from decomp.data.tables import read_data
+from decomp.estimators.base import ShapeEstimator
+from decomp.models.single_index import SingleIndexModel, fit_single_index
+from decomp.settings import fitting
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+class SingleIndexRegressor(RegressorMixin, ShapeEstimator):
+    """Least-squares regression on ``f(X @ coef_)``, with the link f in a class.
+
+    Parameters
+    ----------
+    shape : Shape or list of Shape, optional
+        The class of the link. By default it is learned, as in `ShapeRegressor`.
+    cv, refit, selector, solver, extrapolate, n_jobs, progress
+        As in `ShapeRegressor`. They apply to the link; the direction uses all rows.
+    random_state : int, RandomState or None
+        Seeds the search for a starting direction, too.
+
+    Attributes
+    ----------
+    coef_ : ndarray of shape (d,)
+        The direction, of length 1 in the data's units. Its sign is the one that suits the class;
+        if both do, the strongest column is positive.
+    L_, path_
+        Those of the link, in units of the index.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from decomp import SingleIndexRegressor
+    >>> X = np.random.default_rng(0).normal(size=(500, 2))
+    >>> SingleIndexRegressor().fit(X, np.cos(2 * X @ [0.8, -0.6])).coef_.round(2)
+    array([ 0.8, -0.6])
+    """
+
+    def __init__(
+        self,
+        shape: Any = None,
+        *,
+        cv: Any = 5,
+        refit: bool = True,
+        selector: str = "mean",
+        solver: str = "auto",
+        extrapolate: str = "auto",
+        random_state: Any = 0,
+        n_jobs: int | None = None,
+        progress: bool = True,
+    ) -> None:
+        self.shape = shape
+        self.cv = cv
+        self.refit = refit
+        self.selector = selector
+        self.solver = solver
+        self.extrapolate = extrapolate
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+        self.progress = progress
+
+    @property
+    def coef_(self) -> Array:
+        """The direction of the index."""
+        return cast(SingleIndexModel, self._fitted()).coef.to_numpy(copy=True)
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        """Fit the direction, then the link. The arguments are those of `ShapeRegressor.fit`."""
+        with fitting(vars(self)) as settings:
+            data = read_data(X, y, sample_weight, groups)
+            self._keep(fit_single_index(self.shape, data, settings), data)
+        return self
+
+    def predict(self, X: Any) -> Array:
+        """The link at each row's index."""
+        return self._fitted().predict(self._read(X))
+
+    def plot(self) -> "Figure":
+        """Draw the data and the link along the index, and each column's part in the index."""
+        from decomp.plotting.single_index import plot_single_index  # matplotlib is slow to import
+
+        return plot_single_index(cast(SingleIndexModel, self._fitted()), self.data_)

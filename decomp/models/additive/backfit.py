@@ -1,0 +1,89 @@
+"""Weighted least squares on a sum of terms, by fitting each in turn to what the others leave."""
+
+import numpy as np
+
+from decomp.arrays import Array
+from decomp.models.additive.anderson import Anderson
+from decomp.models.additive.blocks import Block
+from decomp.models.additive.ridge import Design, Ridge
+from decomp.models.additive.rows import Rows
+
+MODE = "anderson"
+
+
+class Backfit:
+    """An additive fit to the rows where `w` is positive, and its values `f` at all rows.
+
+    A term belongs to the `ridge` until a block is adopted for it. `values` holds the ridge's
+    values, then each block's.
+    """
+
+    def __init__(self, rows: Rows, w: Array, design: Design, penalty: Array) -> None:
+        self.rows, self.w, self.ridge = rows, w, Ridge(design, penalty)
+        self.blocks: dict[int, Block] = {}
+        self.ridge.beta[-1] = rows.settings.loss.start(rows.y[w > 0], w[w > 0])
+        self.values = np.full((1, len(w)), self.ridge.beta[-1])
+
+    @property
+    def f(self) -> Array:
+        return self.values.sum(axis=0)
+
+    def term(self, j: int) -> Array:
+        """The values of term j."""
+        if j in self.blocks:
+            return self.values[1 + list(self.blocks).index(j)]
+        return self.ridge.design.times(self.ridge.beta, slice(j, j + 1))
+
+    def penalise(self, penalty: Array) -> None:
+        """Change the ridge's penalties. Terms that have blocks stay out of it."""
+        design = self.ridge.design
+        self.ridge.penalise(np.where(np.isin(design.term, list(self.blocks)), np.inf, penalty))
+        self.values[0] = design.times(self.ridge.beta)
+
+    def adopt(self, j: int, block: Block, z: Array, h: Array) -> None:
+        """Let a block fit term j from now on, starting with what the other terms leave of z."""
+        values = block.fit(z - self.f + self.term(j), h)
+        if j not in self.blocks:
+            self.blocks[j], self.values = block, np.vstack([self.values, values])
+            self.penalise(self.ridge.penalty)
+        self.blocks[j], self.term(j)[:] = block, values
+
+    def sweep(self, values: Array, z: Array, h: Array) -> tuple[Array, float]:
+        """Refit each part once, starting from `values`. Give the new values and their loss."""
+        values, r = values.copy(), z - values.sum(axis=0)
+        parts: list[Ridge | Block] = [self.ridge, *self.blocks.values()]
+        for part, fitted in zip(parts, values, strict=True):
+            r += fitted
+            fitted[:] = part.fit(r, h)
+            r -= fitted
+        self.rows.settings.tick(len(parts))
+        return values, np.einsum("i,i,i", h, r, r) + self.ridge.cost
+
+    def solve(self, z: Array, h: Array, tolerance: float, sweeps: int) -> bool:
+        """Minimise the sum of h (z - f)^2. True if a sweep came to move no part by `tolerance`.
+
+        Each part is then optimal given the others, which for this problem makes the sum optimal.
+        Plain sweeps crawl on correlated columns, so each starts from an extrapolation.
+        """
+        root = np.sqrt(h / self.w.sum())
+        start, best, mixer = self.values, np.inf, Anderson()
+        self.n = 0
+        k = 0
+        for _ in range(sweeps):
+            self.n += 1
+            values, loss = self.sweep(start, z, h)
+            step = (values - start) * root
+            if np.einsum("ij,ij->i", step, step).max() <= tolerance**2:
+                self.values = values
+                return True
+            if start is not self.values and loss > best * (1 + 1e-13):
+                start, mixer, k = self.values, Anderson(), 0
+            elif MODE == "anderson":
+                self.values, best = values, loss
+                start = mixer.next(values, step[1:] if self.blocks and step[1:].any() else step)
+            else:
+                start = values + k / (k + 3) * (values - self.values)
+                k += 1
+                self.values, best = values, loss
+        self.values = self.sweep(self.values, z, h)[0]  # so that the curves match the values
+        return False

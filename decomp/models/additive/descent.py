@@ -1,0 +1,94 @@
+"""Any loss, as a sequence of least-squares backfits."""
+
+import numpy as np
+
+from decomp.arrays import Array
+from decomp.losses import Loss, Squared
+from decomp.models.additive.backfit import Backfit
+
+_REACH = 4.0  # of a working response from f; further off, a quadratic model misleads
+
+
+def working(fit: Backfit) -> tuple[Array, Array]:
+    """A response z and weights h such that the sum of h (z - f)^2 stands in for the loss near f.
+
+    A kink has no useful curvature, so such a loss gets its mean curvature over the residuals.
+    """
+    loss, y, f = fit.rows.settings.loss, fit.rows.y, fit.f
+    if isinstance(loss, Squared):
+        return y, fit.w
+    slope = _slope(loss, y, f)
+    if loss.smooth:
+        h = np.maximum(loss.quadratic(y, f)[1], np.abs(slope) / (2 * _REACH))
+    else:
+        width = max(0.75 * float(np.quantile(np.abs(y - f)[fit.w > 0], 0.6)), 1e-3)
+        rise = np.average(_slope(loss, y, f + width) - _slope(loss, y, f - width), weights=fit.w)
+        h = np.full(len(y), max(rise / (4 * width), 1e-10))
+    return f - slope / (2 * h), h * fit.w
+
+
+def objective(fit: Backfit) -> float:
+    used, rows = fit.w > 0, fit.rows
+    return fit.w[used] @ rows.settings.loss.score(rows.y[used], fit.f[used]) + fit.ridge.cost
+
+
+def descend(fit: Backfit, tolerance: float, sweeps: int) -> bool:
+    """Minimise the loss. True if it settled to `tolerance` within about so many sweeps."""
+    loss = fit.rows.settings.loss
+    if isinstance(loss, Squared):
+        return fit.solve(fit.rows.y, fit.w, tolerance, sweeps)
+    return (_newton if loss.smooth else _multipliers)(fit, tolerance, sweeps)
+
+
+def _newton(fit: Backfit, tolerance: float, sweeps: int) -> bool:
+    """Reweighted least squares. A step that raises the loss is retried with more curvature."""
+    best, caution, moved = np.inf, 1.0, 0.1
+    for _ in range(max(sweeps // 10, 3)):
+        before, f = fit.values, fit.f
+        z, h = working(fit)
+        fit.solve(f + (z - f) / caution, caution * h, max(moved / 100, tolerance), min(sweeps, 40))
+        value = objective(fit)
+        moved = caution * np.sqrt(h @ (fit.f - f) ** 2 / fit.w.sum())
+        if moved <= 10 * tolerance or abs(best - value) <= 1e-3 * tolerance * fit.w.sum():
+            return True
+        if value <= best:
+            best, caution = value, max(caution / 2, 1.0)
+        else:
+            fit.values, caution = before, 4 * caution
+    return False
+
+
+def _multipliers(fit: Backfit, tolerance: float, sweeps: int) -> bool:
+    """ADMM on ``loss(y, v)`` with v = f. Reweighting would stall, with huge weights at the kink."""
+    loss, y = fit.rows.settings.loss, fit.rows.y
+    z, h = working(fit)
+    u, rho = z - fit.f, 2 * h.sum() / fit.w.sum()
+    for count in range(1, sweeps + 1):
+        before = fit.f
+        v = _proximal(loss, y, before - u, rho)
+        fit.values = fit.sweep(fit.values, v + u, h)[0]
+        f = fit.f
+        u += v - f
+        gap, step = (np.sqrt(np.average(d**2, weights=fit.w)) for d in (v - f, f - before))
+        if max(gap, step) <= np.sqrt(tolerance) * np.sqrt(np.average(u**2, weights=fit.w)) + 1e-9:
+            return True
+        if count % 20 == 0 and max(gap / step, step / gap) > 3:
+            factor = 2.0 if gap > step else 0.5
+            rho, h, u = rho * factor, h * factor, u / factor
+    return False
+
+
+def _proximal(loss: Loss, y: Array, centre: Array, rho: float) -> Array:
+    """Each row's minimiser of ``loss(y, v) + rho (v - centre)^2 / 2``, by bisection."""
+    step = -_slope(loss, y, centre) / rho
+    v, direction = centre.copy(), np.sign(step)
+    for _ in range(18):
+        step /= 2
+        trial = v + step
+        v += step * (direction * (_slope(loss, y, trial) + rho * (trial - centre)) < 0)
+    return v + step / 2
+
+
+def _slope(loss: Loss, y: Array, f: Array) -> Array:
+    z, h = loss.quadratic(y, f)
+    return 2 * h * (f - z)
