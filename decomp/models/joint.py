@@ -1,11 +1,175 @@
-"""The joint models."""
+"""One class of functions of all columns together."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
-from decomp.data.tables import Data
-from decomp.models.base import Model
+import numpy as np
+import pandas as pd
+
+from decomp.arrays import Array, Index, Mask
+from decomp.data.points import Frame, Points, shuffled_points
+from decomp.data.splits import Split, make_splits
+from decomp.data.tables import Data, Table
+from decomp.engines.joint.base import JointStage, Surface
+from decomp.engines.joint.choose import fitter, pose, sizes
+from decomp.errors import DataError, EmptyClassError
+from decomp.models.base import Model, path_frame
+from decomp.selection.search import Dial, Path
 from decomp.settings import Settings
+from decomp.shapes.base import Shape
+from decomp.shapes.joint_terms import Bowl, Ramp
+from decomp.two_stage import HeldOut, two_stage
+
+MOST_HELD_OUT = 20_000  # rows of a split that score the candidates
+REACH = 0.05  # share of a column's range over which the slope at its end is measured
 
 
-def fit_joint(shape: Any, data: Data, settings: Settings) -> Model:
-    raise NotImplementedError("Only one covariate is supported so far.")
+@dataclass(frozen=True)
+class JointTask:
+    """Stage one on shuffled rows, whose row i is row ``order[i]`` of `data`."""
+
+    stage: JointStage
+    rows: Points
+    order: Index
+    data: Data
+    settings: Settings
+
+    @cached_property
+    def dials(self) -> list[Dial]:
+        frame, dials = self.stage.frame, []
+        spans = np.ptp(self.stage.terms(frame.user(self.rows.x)), axis=0)
+        for (relaxation, _), span in zip(self.stage.relaxations, spans, strict=True):
+            ladder = Dial(relaxation.given, relaxation.signed, first=0.25, rounds=3)
+            if isinstance(relaxation.by, Bowl):
+                ladder = replace(ladder, first=2.0, ratio=3.0, rounds=2)
+                span = (frame.unit * frame.top).max() ** 2
+            dials.append(replace(ladder, first=ladder.first * frame.y.unit / (span or 1.0)))
+        return dials
+
+    @property
+    def w(self) -> Array:
+        return self.rows.w
+
+    @property
+    def _thins(self) -> bool:
+        return self.stage.solver == "auto" and not all(dial.given for dial in self.dials)
+
+    def splits(self) -> list[Split]:
+        splits = make_splits(self.settings.cv, self.data, self.order, self.settings.rng())
+        return [replace(s, test=s.test[:MOST_HELD_OUT]) if self._thins else s for s in splits]
+
+    def held_out(self, split: Split) -> HeldOut:
+        train = np.flatnonzero(split.train)
+        if self._thins:
+            # From the split's own place in the shuffle, so that the folds see different rows.
+            train = np.roll(train, -(split.test[0] * sizes(self.stage)[1]))
+            firsts = np.sort(np.unique(self.rows.at[train], return_index=True)[1])
+            train = train[: np.append(firsts, len(train))[: sizes(self.stage)[1] + 1][-1]]
+        fit, test = fitter(self.stage, self.rows.take(train)), self.rows.take(split.test)
+
+        def losses(Ls: Array, blocks: int) -> Array:
+            members = [np.searchsorted(split.test, rows) for rows in split.blocks(blocks)]
+            totals = np.full((len(Ls), blocks), np.inf)
+            for total, L in zip(totals, Ls, strict=True):
+                try:
+                    f = fit(L)[0](test.x).clip(*self.stage.standard_bounds)
+                except EmptyClassError:
+                    continue  # another L may leave room
+                scores = test.w * self.stage.loss.score(test.y, f[test.at])
+                total[:] = [scores[rows].sum() for rows in members]
+            return totals
+
+        return losses
+
+    def fit(self, L: Array, rows: Mask | None) -> tuple[Surface, str]:
+        return fitter(self.stage, self.rows if rows is None else self.rows.take(rows))(L)
+
+
+@dataclass(frozen=True)
+class JointModel(Model):
+    """The mean of `surfaces`, which are members of one class."""
+
+    stage: JointStage
+    surfaces: Sequence[Surface]
+    search: Path
+    engine: str
+    extrapolate: str
+    flat: bool = False
+
+    @property
+    def L(self) -> float | Array:
+        best = self.search.best
+        return best.copy() if len(best) > 1 else float(best.sum())
+
+    @property
+    def L_names(self) -> list[str]:
+        """`L_age` for a column's own L; otherwise `L`, or `L1`, `L2`, ..."""
+        bys, names = [r.by for r, _ in self.stage.relaxations], self.stage.frame.names
+        if len(bys) == len(names) > 1 and all(isinstance(by, Ramp) for by in bys):
+            return [f"L_{name}" for name in names]
+        return ["L"] if len(bys) == 1 else [f"L{j + 1}" for j in range(len(bys))]
+
+    @property
+    def path(self) -> pd.DataFrame:
+        return path_frame(self.search, self.L_names)
+
+    def predict(self, X: Table) -> Array:
+        if not len(X):
+            return np.empty(0)
+        frame, form = self.stage.frame, self.stage.form
+        u = frame.standard(np.column_stack(X.values))
+        inside = frame.clamped(u)
+        beyond = np.flatnonzero((inside != u).any(axis=0))
+        if self.extrapolate == "raise" and len(beyond):
+            raise DataError(
+                f"{(inside != u)[:, beyond[0]].sum()} values of {frame.names[beyond[0]]!r} lie "
+                "outside the fitted range, and extrapolate='raise'; drop them, or use 'auto'."
+            )
+        if form and form.bend and not form.relaxed and self.extrapolate != "constant":
+            return frame.y.user(self._mean(u)).clip(*self.stage.bounds)  # the planes run on
+        f = self._mean(inside)
+        if self.extrapolate == "linear":
+            f = f + sum(self._rise(inside, f, j, u[:, j] - inside[:, j]) for j in beyond)
+        return frame.y.user(f).clip(*self.stage.bounds)
+
+    def _mean(self, u: Array) -> Array:
+        return np.mean([surface(u) for surface in self.surfaces], axis=0)
+
+    def _rise(self, edge: Array, f: Array, j: int, distance: Array) -> Array:
+        inner = edge.copy()
+        inner[:, j] -= REACH * np.sign(distance) * self.stage.frame.top[j]
+        return (f - self._mean(inner)) / REACH * np.abs(distance)
+
+    def components(self, X: Table) -> pd.DataFrame:
+        f, terms = self.predict(X), self.stage.terms(np.column_stack(X.values))
+        polynomial = terms @ self.search.best
+        return pd.DataFrame({"f": f, "g": f + polynomial, "polynomial": polynomial})
+
+    def facts(self) -> dict[str, Any]:
+        facts: dict[str, Any] = {"class": self.stage.shape}
+        facts["columns"] = ", ".join(self.stage.frame.names)
+        facts.update(zip(self.L_names, self.search.best.tolist(), strict=True))
+        if len(self.search.loss):
+            facts["candidates"] = len(self.search.loss)
+            facts["held-out loss"] = self.search.loss_at_best
+        facts["engine"] = self.engine
+        if self.flat:
+            facts["note"] = "The fit is flat. If y has a trend, the class may point the wrong way."
+        return facts
+
+
+def fit_joint(shape: Shape, data: Data, settings: Settings) -> JointModel:
+    w = np.ones(len(data)) if data.w is None else data.w / data.w.max()
+    kept = np.flatnonzero(w)
+    X, y, w = data.X.take(kept), data.y[kept], w[kept] / w[kept].mean()
+    frame = Frame.of(X, settings.loss.scale(y, w))
+    u = frame.standard(np.column_stack(X.values))
+    rows, order = shuffled_points(u, frame.y.standard(y), w, settings.rng())
+    stage = pose(shape, frame, rows.x, settings.loss, settings.solver)
+    result = two_stage(JointTask(stage, rows, kept[order], data, settings), settings)
+    surfaces, engines = zip(*result.fits, strict=True)
+    path = replace(result.path, loss=settings.loss.in_units(result.path.loss, frame.y))
+    flat = np.ptp(surfaces[0](rows.x[rows.at[:200]])) < 1e-6
+    return JointModel(stage, surfaces, path, engines[0], settings.extrapolate, bool(flat))

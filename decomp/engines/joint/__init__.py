@@ -1,0 +1,1 @@
+"""Stage one for classes of functions of all columns together."""

@@ -1,0 +1,74 @@
+"""What the joint engines share."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from decomp.arrays import Array
+from decomp.bases.lattice import Lattice
+from decomp.data.points import Frame
+from decomp.losses import Loss
+from decomp.shapes.base import Shape
+from decomp.shapes.joint import Form
+from decomp.shapes.joint_function import evaluate_joint_by
+from decomp.shapes.relaxation import Relaxation
+
+Surface = Callable[[Array], Array]  # from points to values, both in standard units
+
+
+@dataclass(frozen=True)
+class JointStage:
+    """A class and a loss on one data set. A built-in class has a `form`; others a `lattice`."""
+
+    shape: Shape
+    frame: Frame
+    form: Form | None
+    lattice: Lattice | None
+    relaxations: tuple[tuple[Relaxation, int], ...]  # each with its sign
+    bounds: tuple[float, float]
+    loss: Loss
+    solver: str
+
+    @property
+    def standard_bounds(self) -> Array:
+        return self.frame.y.standard(np.array(self.bounds))
+
+    def terms(self, x: Array) -> Array:
+        """What each L multiplies (columns), at rows of the user's x."""
+        terms = [sign * evaluate_joint_by(r.by, x) for r, sign in self.relaxations]
+        return np.reshape(terms, (len(terms), len(x))).T
+
+    def shift(self, u: Array, L: Array) -> Array:
+        """g - f, in standard units."""
+        return self.terms(self.frame.user(u)) @ L / self.frame.y.unit
+
+
+class JointEngine(ABC):
+    """Least squares in a class, at distinct points `x` in lexicographic order."""
+
+    name: str
+
+    def __init__(self, stage: JointStage, x: Array) -> None:
+        self.stage, self.x = stage, x
+
+    @abstractmethod
+    def solve(self, y: Array, w: Array, L: Array) -> tuple[Array, Array]:
+        """The fit's coefficients, and its values at `x`. L is in the user's units."""
+
+    @abstractmethod
+    def surface(self, c: Array, w: Array, L: Array) -> Surface:
+        """The member of the class with these coefficients."""
+
+
+@dataclass(frozen=True)
+class Shifted:
+    """f, from the g that has the shape."""
+
+    g: Surface
+    stage: JointStage
+    L: Array
+
+    def __call__(self, u: Array) -> Array:
+        return self.g(u) - self.stage.shift(u, self.L)

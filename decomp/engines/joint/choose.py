@@ -1,0 +1,146 @@
+"""Posing stage one for a joint class, picking its engine, and refusing what is too large."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import cache
+
+import numpy as np
+
+from decomp.arrays import Array
+from decomp.bases.lattice import Lattice
+from decomp.data.points import Frame, Points, pool_at
+from decomp.engines.joint.base import JointEngine, JointStage, Surface
+from decomp.engines.joint.convex import ConvexEngine
+from decomp.engines.joint.general import GeneralJointEngine
+from decomp.engines.joint.monotone import MonotoneEngine
+from decomp.engines.reweighting import minimise
+from decomp.engines.verified import CVXPY_LOCK
+from decomp.errors import DataError, ShapeError, SolverError
+from decomp.losses import Likelihood, Loss, Quantile, Squared
+from decomp.shapes.base import Intersection, Shape, Wrapper, constraints_of
+from decomp.shapes.joint import Convex, form_of
+from decomp.shapes.joint_function import JointFunction, JointUnknown
+
+# Distinct rows: the most that are accepted, and the most that the search for L fits at a time.
+PLANAR_MONOTONE = 5_000_000, 50_000
+MONOTONE = 50_000, 4_000
+CONVEX = 10_000, 600
+MONOTONE_BY_CVXPY = 10_000, 1_000
+CONVEX_BY_CVXPY = 500, 100
+MOST_NODES, MOST_CONVEX_NODES = 2_500, 150
+MOST_ENTRIES = 50_000_000  # of a lattice's design matrix, which has 2^d in each row
+
+_ADVICE = (
+    "Fit an additive model, as in F(1).on(0) + F(2).on(1) or with no shape, which has no such "
+    "limit; or round the columns so that rows tie."
+)
+
+
+def pose(shape: Shape, frame: Frame, x: Array, loss: Loss, solver: str) -> JointStage:
+    """Learn what a class needs on the distinct points `x`."""
+    form = form_of(shape)
+    lattice = None if form else _lattice(shape, x)
+    unknown = JointUnknown(frame, x[:1] if lattice is None else lattice.nodes, lattice)
+    with CVXPY_LOCK, np.errstate(all="ignore"):
+        constraints_of(shape, JointFunction(unknown))
+    relaxations = tuple(unknown.relaxations)
+    stage = JointStage(shape, frame, form, lattice, relaxations, unknown.bounds, loss, solver)
+    _require_size(stage, len(x))
+    return stage
+
+
+def sizes(stage: JointStage) -> tuple[int, int]:
+    """The most distinct rows that are accepted, and the most that the search for L fits."""
+    d, form = len(stage.frame.columns), stage.form
+    if form is None:
+        return (MOST_ENTRIES >> d,) * 2
+    if form.bend:
+        return CONVEX if _has_kernel(stage) else CONVEX_BY_CVXPY
+    if not _has_kernel(stage):
+        return MONOTONE_BY_CVXPY
+    return PLANAR_MONOTONE if d <= 2 else MONOTONE
+
+
+def fitter(stage: JointStage, rows: Points) -> Callable[[Array], tuple[Surface, str]]:
+    """From L, the best member of the class for these rows, and the name of its engine."""
+    loss, kernel = stage.loss, _kernel(stage, rows.x)
+
+    @cache
+    def general() -> GeneralJointEngine:
+        _require_size(replace(stage, solver="clarabel"), len(rows.x))
+        return GeneralJointEngine(stage, rows.x, kernel)
+
+    engine = kernel if kernel and _has_kernel(stage) else general()
+    if isinstance(loss, Likelihood):
+        # One more row, of the mean, spread over all. Else a corner of zeros has infinite log-odds.
+        rows = replace(rows, y=rows.y + (np.average(rows.y, 0, rows.w) - rows.y) / (len(rows) + 1))
+    y, w = pool_at(rows.at, rows.y, rows.w)
+
+    def fit(L: Array) -> tuple[Surface, str]:
+        def solve(z: Array, h: Array) -> tuple[Array, Array]:
+            c, values = engine.solve(*pool_at(rows.at, z, h / h.mean()), L)
+            return c, values[rows.at]
+
+        if type(loss) is Squared:
+            return engine.surface(engine.solve(y, w, L)[0], w, L), engine.name
+        if engine is kernel or (loss.smooth and stage.solver == "auto"):
+            try:
+                c, _, settled = minimise(loss, rows.y, rows.w, solve, tolerance=1e-8)
+            except SolverError:
+                settled = False
+            if settled:
+                return engine.surface(c, w, L), f"{engine.name}, reweighted"
+        return general().surface(general().solve_directly(rows, L), w, L), general().name
+
+    return fit
+
+
+def _kernel(stage: JointStage, x: Array) -> JointEngine | None:
+    if stage.form is None:
+        return None
+    bend, signs = stage.form.bend, stage.form.signs(stage.frame)
+    return ConvexEngine(stage, x, bend, signs) if bend else MonotoneEngine(stage, x, signs)
+
+
+def _has_kernel(stage: JointStage) -> bool:
+    form, loss = stage.form, stage.loss
+    if form is None or stage.solver != "auto" or not (loss.smooth or isinstance(loss, Quantile)):
+        return False
+    return not (form.bounded and (form.bend or form.relaxed))
+
+
+def _require_size(stage: JointStage, n: int) -> None:
+    most = sizes(stage)[0]
+    if n > most:
+        how = "" if _has_kernel(stage) else " through cvxpy"
+        raise DataError(
+            f"{stage.shape!r} takes at most {most:,} distinct rows of {len(stage.frame.columns)} "
+            f"columns{how}, found {n:,}. {_ADVICE}"
+        )
+
+
+def _lattice(shape: Shape, x: Array) -> Lattice:
+    """The data's own lattice if they fill half of it; otherwise one with ten points to a node."""
+    parts, (n, d) = _parts(shape), x.shape
+    most = MOST_CONVEX_NODES if any(isinstance(p, Convex) for p in parts) else MOST_NODES
+    given = [p.knots for p in parts if getattr(p, "knots", None) is not None]  # type: ignore[attr-defined]
+    if not all(isinstance(knots, int | np.integer) and knots >= 2 for knots in given):
+        raise ShapeError(f"A class's knots must be a whole number from 2 up, found {given}.")
+    lattice = Lattice.over(x, max(given, default=np.inf))
+    if not given and lattice.size > min(2 * n, most):
+        knots = 2
+        while knots < n and Lattice.over(x, knots + 1).size <= min(max(n / 10, 3**d), most):
+            knots += 1
+        lattice = Lattice.over(x, knots)
+    if lattice.size > most:
+        raise DataError(
+            f"{shape!r} is fitted on a lattice of at most {most:,} nodes, but its knots on {d} "
+            f"columns make {lattice.size:,}. Use fewer knots or columns, or an additive model."
+        )
+    return lattice
+
+
+def _parts(shape: Shape) -> list[Shape]:
+    if isinstance(shape, Intersection):
+        return _parts(shape.left) + _parts(shape.right)
+    return _parts(shape.base) if isinstance(shape, Wrapper) else [shape]

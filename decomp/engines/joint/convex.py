@@ -1,0 +1,77 @@
+"""`Convex`, mirrored, monotone or relaxed."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components
+from scipy.spatial import KDTree
+
+from decomp.arrays import Array
+from decomp.bases.facets import SAME_POINT, Facets
+from decomp.data.points import pool_at
+from decomp.data.samples import Scale
+from decomp.engines.joint.base import JointEngine, JointStage, Shifted, Surface
+from decomp.kernels.convex import project_convex
+from decomp.shapes.joint_terms import Bowl
+
+
+@dataclass(frozen=True)
+class Rescaled:
+    """Facets that were fitted in units of their own."""
+
+    facets: Facets
+    corner: Array
+    spread: Array
+    y: Scale
+
+    def __call__(self, u: Array) -> Array:
+        return self.y.user(self.facets((u - self.corner) / self.spread))
+
+
+class ConvexEngine(JointEngine):
+    """Its coefficients are the values of f.
+
+    A relaxation by the squared norm goes to the kernel as a curvature, so that a large L costs f
+    no digits. Any other is added to y.
+    """
+
+    name = "interior point with constraint generation"
+
+    def __init__(self, stage: JointStage, x: Array, bend: int, signs: Array) -> None:
+        super().__init__(stage, x)
+        self.bend, self.signs = bend, bend * signs
+        self.bowl = any(isinstance(relaxation.by, Bowl) for relaxation, _ in stage.relaxations)
+        self.corner = stage.frame.top * (self.signs < 0)
+        self.spread = np.where(np.ptp(x, axis=0) > 0, x.std(axis=0), 1.0)
+        points = (x - self.corner) / self.spread
+        # Slopes between points that differ by little more than rounding would have no bound.
+        i, j = KDTree(points).query_pairs(SAME_POINT, output_type="ndarray").T
+        close = sparse.coo_array((np.ones(len(i)), (i, j)), (len(x), len(x)))
+        self.at = connected_components(close, directed=False)[1]
+        self.points = points[np.unique(self.at, return_index=True)[1]]
+
+    def solve(self, y: Array, w: Array, L: Array) -> tuple[Array, Array]:
+        z, w, scale, curvature = self._standard(y, w, L)
+        fitted = project_convex(self.points, z, w / w.mean(), curvature, self.signs)
+        f = scale.user(fitted[self.at]) - self._shift(L)
+        return f, f
+
+    def surface(self, c: Array, w: Array, L: Array) -> Surface:
+        z, _, scale, curvature = self._standard(c, w, L)
+        box = (np.outer([0, 1], self.stage.frame.top) - self.corner) / self.spread
+        facets = Facets.through(self.points, z, curvature, self.signs, box)
+        surface = Rescaled(facets, self.corner, self.spread, scale)
+        return surface if self.bowl else Shifted(surface, self.stage, L)
+
+    def _shift(self, L: Array) -> Array | float:
+        return 0.0 if self.bowl else self.stage.shift(self.x, L)
+
+    def _standard(self, y: Array, w: Array, L: Array) -> tuple[Array, Array, Scale, Array]:
+        """Pooled y of a convex problem and unit scale, its weights, its scale and its curvature."""
+        y, w = pool_at(self.at, y + self._shift(L), w)
+        scale, frame = Scale.of_spread(y, w), self.stage.frame
+        unit = max(scale.unit, 1e-6)  # a flat fit's spread is only the solver's error
+        curvature = self.bowl * L.sum() * (frame.unit * self.spread) ** 2 / frame.y.unit / unit
+        scale = Scale(scale.origin, self.bend * unit)
+        return scale.standard(y), w, scale, curvature

@@ -1,0 +1,38 @@
+"""`Monotone`, relaxed or not."""
+
+from functools import cached_property
+
+import numpy as np
+
+from decomp.arrays import Array, Index
+from decomp.bases.staircase import Staircase
+from decomp.engines.joint.base import JointEngine, JointStage, Shifted, Surface
+from decomp.kernels.envelope import tree_order
+from decomp.kernels.monotone import MonotoneProjection
+
+
+class MonotoneEngine(JointEngine):
+    """Its coefficients are the values of f."""
+
+    name = "minimum cuts"
+
+    def __init__(self, stage: JointStage, x: Array, signs: Array) -> None:
+        super().__init__(stage, x)
+        self.signs, self.leaves = signs, tree_order(x)
+
+    @cached_property
+    def _projection(self) -> tuple[MonotoneProjection, Index]:
+        rising = self.x * self.signs
+        order = np.arange(len(rising)) if self.signs.min() > 0 else np.lexsort(rising.T[::-1])
+        return MonotoneProjection(rising[order]), order
+
+    def solve(self, y: Array, w: Array, L: Array) -> tuple[Array, Array]:
+        (project, order), shift = self._projection, self.stage.shift(self.x, L)
+        g = np.empty(len(y))
+        g[order] = project((y + shift)[order], w[order])
+        f = (g - shift).clip(*self.stage.standard_bounds)  # a relaxed class comes with none
+        return f, f
+
+    def surface(self, c: Array, w: Array, L: Array) -> Surface:
+        rows, g = self.leaves, c + self.stage.shift(self.x, L)
+        return Shifted(Staircase.through(self.x[rows], g[rows], w[rows], self.signs), self.stage, L)

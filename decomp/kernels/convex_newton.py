@@ -1,0 +1,207 @@
+"""One predictor-corrector step of the interior-point method for convex regression.
+
+A point's slope appears in that point's rows only, so the slopes are eliminated one at a time,
+which leaves a positive definite system in the n values.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numba import njit
+from numpy.typing import NDArray
+from scipy.linalg import cho_factor, cho_solve
+
+DAMPING = 1e-10  # caps a row's weight, so that the factorisation keeps some digits
+
+
+@dataclass(frozen=True)
+class Iterate:
+    """Values f, slopes b, and rows that ask f[j] - f[i] - b[i] @ step + offset = slack >= 0.
+
+    Rows are sorted by i. One with j = i bounds a slope.
+    """
+
+    f: NDArray
+    b: NDArray
+    i: NDArray
+    j: NDArray
+    step: NDArray
+    offset: NDArray
+    slack: NDArray
+    dual: NDArray
+
+    @property
+    def gap(self) -> float:
+        return float(np.einsum("r,r", self.slack, self.dual)) / len(self.slack)
+
+    def with_rows(self, *new: NDArray) -> "Iterate":
+        """Add rows, given as the fields from `i` on."""
+        old = self.i, self.j, self.step, self.offset, self.slack, self.dual
+        order = np.argsort(np.append(self.i, new[0]), kind="stable")
+        rows = (np.concatenate(parts).take(order, axis=0) for parts in zip(old, new, strict=True))
+        return Iterate(self.f, self.b, *rows)
+
+
+class NewtonSystem:
+    """The optimality conditions, linearised at one iterate.
+
+    Slopes on the edge of the data are unbounded. A penalty on their length holds them; it is the
+    size of the duality gap, and vanishes with it.
+    """
+
+    def __init__(self, z: Iterate, y: NDArray, w: NDArray) -> None:
+        n = len(y)
+        self._z, self._w, self._first = z, w, np.searchsorted(z.i, np.arange(n + 1))
+        rise = np.einsum("ra,ra->r", z.b.take(z.i, axis=0), z.step)
+        self._primal = z.f[z.j] - z.f[z.i] - rise + z.offset - z.slack
+        self._pull_f = w * (y - z.f) + np.bincount(z.j, z.dual, n) - np.bincount(z.i, z.dual, n)
+        self._pull_b = -np.add.reduceat(z.step * z.dual[:, None], self._first[:-1])
+        primal = self._primal / (1 + z.slack)
+        self.residual = max(np.abs(r).max() for r in (primal, self._pull_f, self._pull_b))
+
+    def advanced(self, matrix: NDArray, least_gap: float) -> Iterate:
+        """The next iterate. `matrix` is n by n scratch space."""
+        z, first = self._z, self._first
+        slack, dual, gap = z.slack, z.dual, z.gap
+        weight = 1 / (slack / dual + DAMPING)
+        hold = 1 / np.sqrt(1 + np.einsum("ia,ia->i", z.b, z.b))
+        q, inverse = _eliminate(first, z.j, z.step, weight, self._w, gap * hold, matrix)
+        factor = cho_factor(matrix.T, lower=True, overwrite_a=True, check_finite=False)
+
+        def solve(centring: NDArray, ridge: float) -> tuple[float, tuple[NDArray, ...]]:
+            force = weight * (centring / dual - self._primal)
+            pull_b = self._pull_b - ridge * hold[:, None] * z.b
+            rhs, part = _condense(first, z.j, z.step, q, inverse, force, self._pull_f, pull_b)
+            df = cho_solve(factor, rhs, check_finite=False)
+            db, ddual = _expand(first, z.j, q, inverse, weight, force, part, df)
+            dslack = (centring - slack * ddual) / dual
+            length = 1 / max(1.0, -(dslack / slack).min(), -(ddual / dual).min())
+            return length, (df, db, dslack, ddual)
+
+        length, (_, _, dslack, ddual) = solve(-slack * dual, 0.0)
+        reach = np.mean((slack + length * dslack) * (dual + length * ddual))
+        target = max(gap * (reach / gap) ** 3, least_gap)
+        length, changes = solve(target - slack * dual - length * dslack * ddual, target)
+        df, db, dslack, ddual = (0.99 * length * change for change in changes)
+        return replace(z, f=z.f + df, b=z.b + db, slack=slack + dslack, dual=dual + ddual)
+
+
+@njit(cache=True, nogil=True, fastmath=True)
+def _eliminate(
+    first: NDArray,
+    j: NDArray,
+    step: NDArray,
+    weight: NDArray,
+    w: NDArray,
+    ridge: NDArray,
+    matrix: NDArray,
+) -> tuple[NDArray, NDArray]:
+    """Fill the upper triangle of `matrix` with the system in the values.
+
+    Each point's weighted steps, above its ridge, are factored as Q R by Gram-Schmidt: normal
+    equations would lose every digit. Returns sqrt(weight) Q and the inverses of R.
+    """
+    n, (m, d) = len(w), step.shape
+    q, inverse = np.empty((m, d)), np.empty((n, d, d))
+    basis = np.empty((d, n + 2 * d))
+    root = np.sqrt(weight)
+    for i in range(n):
+        for k in range(i, n):
+            matrix[i, k] = 0.0
+    for i in range(n):
+        start, size = first[i], first[i + 1] - first[i]
+        for a in range(d):
+            column = basis[a, : size + d]
+            for r in range(size):
+                column[r] = root[start + r] * step[start + r, a]
+            for c in range(d):
+                column[size + c] = np.sqrt(ridge[i]) if c == a else 0.0
+            for sweep in range(2 * a):  # twice over, for orthogonality
+                earlier, overlap = basis[sweep % a], 0.0
+                for r in range(size + d):
+                    overlap += earlier[r] * column[r]
+                for r in range(size + d):
+                    column[r] -= overlap * earlier[r]
+            norm = 0.0
+            for r in range(size + d):
+                norm += column[r] ** 2
+            for r in range(size + d):
+                column[r] /= np.sqrt(norm)
+            for r in range(size):
+                q[start + r, a] = root[start + r] * column[r]
+            for c in range(d):
+                inverse[i, c, a] = column[size + c] / np.sqrt(ridge[i])
+        matrix[i, i] += w[i]
+        for r in range(start, start + size):
+            if j[r] == i:
+                continue
+            total = 0.0
+            for s in range(start, start + size):
+                if j[s] == i:
+                    continue
+                entry = weight[r] if s == r else 0.0
+                for a in range(d):
+                    entry -= q[r, a] * q[s, a]
+                matrix[j[r], j[s]] += entry
+                total += entry
+            matrix[min(i, j[r]), max(i, j[r])] -= total
+            matrix[i, i] += total
+    return q, inverse
+
+
+@njit(cache=True, nogil=True, fastmath=True)
+def _condense(
+    first: NDArray,
+    j: NDArray,
+    step: NDArray,
+    q: NDArray,
+    inverse: NDArray,
+    force: NDArray,
+    pull_f: NDArray,
+    pull_b: NDArray,
+) -> tuple[NDArray, NDArray]:
+    """Return the right-hand side in the values, and the slopes' own part in Q's coordinates."""
+    n, d = pull_b.shape
+    rhs, part = pull_f.copy(), np.zeros((n, d))
+    for i in range(n):
+        for c in range(d):
+            pull = pull_b[i, c]
+            for r in range(first[i], first[i + 1]):
+                pull -= force[r] * step[r, c]
+            for a in range(c, d):
+                part[i, a] += inverse[i, c, a] * pull
+        for r in range(first[i], first[i + 1]):
+            total = force[r]
+            for a in range(d):
+                total += q[r, a] * part[i, a]
+            rhs[j[r]] += total
+            rhs[i] -= total
+    return rhs, part
+
+
+@njit(cache=True, nogil=True, fastmath=True)
+def _expand(
+    first: NDArray,
+    j: NDArray,
+    q: NDArray,
+    inverse: NDArray,
+    weight: NDArray,
+    force: NDArray,
+    part: NDArray,
+    df: NDArray,
+) -> tuple[NDArray, NDArray]:
+    """Recover the changes in the slopes and the multipliers from the change in the values."""
+    n, d = part.shape
+    db, ddual = np.zeros((n, d)), force.copy()
+    for i in range(n):
+        for r in range(first[i], first[i + 1]):
+            ddual[r] -= weight[r] * (df[j[r]] - df[i])
+        for a in range(d):
+            total = part[i, a]
+            for r in range(first[i], first[i + 1]):
+                total += q[r, a] * (df[j[r]] - df[i])
+            for r in range(first[i], first[i + 1]):
+                ddual[r] += q[r, a] * total
+            for c in range(a + 1):
+                db[i, c] += inverse[i, c, a] * total
+    return db, ddual
