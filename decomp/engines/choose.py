@@ -1,13 +1,24 @@
 """Picking the engine for a class, and the resolution at which it works."""
 
+from dataclasses import replace
+
 import numpy as np
 
-from decomp.arrays import Index, Mask
+from decomp.arrays import Array, Index, Mask
+from decomp.bases.spline import Spline
 from decomp.data.samples import Sample
 from decomp.engines.active_set import ActiveSetEngine
 from decomp.engines.base import Engine, Stage
+from decomp.engines.condensing import training_rows
 from decomp.engines.general import GeneralEngine
 from decomp.engines.isotonic import IsotonicEngine, LipschitzEngine
+from decomp.engines.other_losses import (
+    ExpressionEngine,
+    MonotoneMeanEngine,
+    QuantileEngine,
+    ReweightedEngine,
+)
+from decomp.losses import Likelihood, Quantile, Squared
 from decomp.shapes.bands import Band
 from decomp.shapes.survey import SMOOTH_CELLS
 
@@ -22,7 +33,7 @@ def kernel_band(stage: Stage) -> Band | None:
 def has_path_kernel(stage: Stage) -> bool:
     """Whether a hundred L cost little more than one."""
     band = kernel_band(stage)
-    return band is not None and band.k == 1 and not band.two_sided
+    return band is not None and band.k == 1 and not band.two_sided and type(stage.loss) is Squared
 
 
 def make_engine(
@@ -32,15 +43,46 @@ def make_engine(
     band = kernel_band(stage)
     if band and has_path_kernel(stage):
         return IsotonicEngine(stage, sample, rows, band.sign)
-    pooled = sample.pooled(rows, bins)
-    if band and band.k == 1:
-        return LipschitzEngine(stage, pooled)
-    most = MOST_KNOTS if band is None and stage.solver == "auto" else np.inf
     cells = SMOOTH_CELLS if bins is None else max(len(bins), 64)
-    basis = stage.survey.basis(pooled.x, stage.units, most, cells)
+    if type(stage.loss) is Squared:
+        return _least_squares(stage, sample.pooled(rows, bins), cells)
+    # Ranking L needs the total loss to a small part of one row's.
+    tolerance = 0.0 if bins is None else 0.02 / len(sample)
+    return _other_loss(stage, training_rows(stage, sample, rows, bins), cells, tolerance)
+
+
+def basis_for(stage: Stage, x: Array, cells: int = SMOOTH_CELLS) -> Spline:
+    """The basis for a class at distinct sorted x."""
+    most = MOST_KNOTS if kernel_band(stage) is None and stage.solver == "auto" else np.inf
+    return stage.survey.basis(x, stage.units, most, cells)
+
+
+def _least_squares(stage: Stage, pooled: Sample, cells: int) -> Engine:
+    band = kernel_band(stage)
+    if band and band.k == 1:
+        if band.two_sided:
+            return LipschitzEngine(stage, pooled)
+        return IsotonicEngine(stage, pooled, None, band.sign)
+    basis = basis_for(stage, pooled.x, cells)
     if band:
         return ActiveSetEngine(stage, pooled, basis, band)
     return GeneralEngine(stage, pooled, basis)
+
+
+def _other_loss(stage: Stage, sample: Sample, cells: int, tolerance: float) -> Engine:
+    band, loss, pooled = kernel_band(stage), stage.loss, sample.pooled()
+
+    def direct(rows: Sample) -> Engine:
+        return ExpressionEngine(stage, rows, basis_for(stage, pooled.x, cells))
+
+    if band and band.k == 1 and isinstance(loss, Quantile):
+        return QuantileEngine(stage, sample, band, loss)
+    if not (loss.smooth or (band and isinstance(loss, Quantile))):
+        return direct(sample)
+    squared = _least_squares(replace(stage, loss=Squared()), pooled, cells)
+    if band and band.k == 1 and not band.relaxed and isinstance(loss, Likelihood):
+        return MonotoneMeanEngine(stage, sample, squared, loss)
+    return ReweightedEngine(stage, sample, squared, direct, tolerance)
 
 
 def search_bins(sample: Sample) -> Index:

@@ -1,21 +1,23 @@
 """The regression estimator."""
 
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
+import numpy as np
 from sklearn.base import RegressorMixin
+from sklearn.metrics import d2_pinball_score
 
 from decomp.arrays import Array
+from decomp.data.exposure import per_exposure, read_exposure
 from decomp.data.tables import read_data
-from decomp.estimators.base import ShapeEstimator
-from decomp.losses import read_loss
+from decomp.estimators.predictor import Predictor
+from decomp.losses import Loss, Poisson, Quantile, read_loss
+from decomp.models.base import Model
 from decomp.models.choose import fit_model
+from decomp.models.quantiles import Quantiles, fit_quantiles
 from decomp.settings import fitting
 
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
-
-class ShapeRegressor(RegressorMixin, ShapeEstimator):
+class ShapeRegressor(RegressorMixin, Predictor):
     """Regression in a class of functions, with its L chosen on held-out data.
 
     Parameters
@@ -25,7 +27,8 @@ class ShapeRegressor(RegressorMixin, ShapeEstimator):
         such as ``F(1).on("age") + C(2).on("dose")`` is an additive model. By default the order,
         direction and L are all learned, for each column.
     loss : str or Loss
-        "squared", "absolute", "huber", "poisson", ``Quantile(q)``, or your own.
+        "squared", "absolute", "huber", "poisson", ``Quantile(q)``, ``Huber(k, sigma)`` or your own
+        `Loss`. It also scores the held-out rows. With "poisson", the class is that of the log rate.
     cv : int, "half" or splitter
         A count of folds, dealt along sorted x; one random half split; or any scikit-learn
         splitter, which sees the rows in your order.
@@ -93,7 +96,9 @@ class ShapeRegressor(RegressorMixin, ShapeEstimator):
         self.n_jobs = n_jobs
         self.progress = progress
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, exposure: Any = None
+    ) -> Self:
         """Fit the model.
 
         Parameters
@@ -105,18 +110,44 @@ class ShapeRegressor(RegressorMixin, ShapeEstimator):
             Non-negative. Only their ratios matter.
         groups : array of shape (n,), optional
             Passed to a `cv` splitter.
+        exposure : array of shape (n,), optional
+            For the Poisson loss: the time or population over which each count arose.
         """
-        with fitting({**vars(self), "loss": read_loss(self.loss)}) as settings:
-            data = read_data(X, y, sample_weight, groups)
-            self._keep(fit_model(self.shape, data, settings), data)
+        loss, data = read_loss(self.loss), read_data(X, y, sample_weight, groups)
+        if exposure is not None:
+            _require_poisson(loss)
+            data = per_exposure(data, read_exposure(exposure, X, len(data)))
+        loss = self._settle(loss, data)
+        with fitting({**vars(self), "loss": loss}) as settings:
+            if isinstance(loss, Quantile) and np.ndim(loss.q):
+                model: Model = fit_quantiles(self.shape, data, settings, loss.q)
+            else:
+                model = fit_model(self.shape, data, settings)
+        self._keep(model, data)
+        self.loss_ = loss
         return self
 
-    def predict(self, X: Any) -> Array:
-        """The fitted function at each row of X."""
-        return self._fitted().predict(self._read(X))
+    def predict(self, X: Any, exposure: Any = None) -> Array:
+        """The fit at each row of X, in the units of y; a column for each of several quantiles.
 
-    def plot(self) -> "Figure":
-        """Draw the data and the fit, its parts, and the held-out loss against L."""
-        from decomp.plotting.choose import plot_model  # matplotlib is slow to import
+        The Poisson loss gives rates, or expected counts if each row's `exposure` is given.
+        """
+        f = self._fitted().predict(self._read(X))
+        if exposure is None:
+            return self.loss_.inverse_link(f)
+        _require_poisson(self.loss_)
+        return self.loss_.inverse_link(f) * read_exposure(exposure, X, len(f))
 
-        return plot_model(self._fitted(), self.data_)
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """R squared; for several quantiles, the mean share of pinball loss that is explained."""
+        model = self._fitted()
+        if not isinstance(model, Quantiles):
+            return super().score(X, y, sample_weight)
+        pairs = zip(model.keys, self.predict(X).T, strict=True)
+        shares = [d2_pinball_score(y, f, sample_weight=sample_weight, alpha=q) for q, f in pairs]
+        return float(np.mean(shares))
+
+
+def _require_poisson(loss: Loss) -> None:
+    if type(loss) is not Poisson:
+        raise ValueError("exposure is for loss='poisson'; to weight rows, use sample_weight.")

@@ -2,7 +2,6 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import ClassVar
 
 import cvxpy as cp
 import numpy as np
@@ -31,8 +30,9 @@ class Loss(ABC):
     array([3., 3.])
     """
 
-    smooth: ClassVar[bool] = False  # whether Newton's method finds its minimum
-    pools: ClassVar[bool] = False  # whether rows at one x can be merged into their mean
+    smooth: bool = False  # whether it has no kink, so that Newton's method finds its minimum
+    pools: bool = False  # whether rows at one x can be merged into their mean
+    shifts: bool = False  # whether it depends on y - f alone
 
     @abstractmethod
     def expression(self, y: Array, f: cp.Expression) -> cp.Expression:
@@ -59,6 +59,7 @@ class Loss(ABC):
         y, f = np.broadcast_arrays(y, f)
         with np.errstate(all="ignore"):
             values = self.expression(y.ravel(), cp.Constant(f.ravel())).value
+        values = np.asarray(values)
         return np.where(np.isnan(values), np.inf, values).reshape(y.shape)
 
     def derivatives(self, y: Array, f: Array) -> tuple[Array, Array]:
@@ -77,6 +78,9 @@ class Loss(ABC):
         found = minimize_scalar(lambda f: w @ self.score(y, np.full(len(y), f)), (0.5, 1.0))
         return float(found.x)
 
+    def __str__(self) -> str:
+        return type(self).__name__
+
     def __repr__(self) -> str:
         return f"{type(self).__name__}()"
 
@@ -85,7 +89,7 @@ class Loss(ABC):
 class Squared(Loss):
     """Squared error, which fits the mean."""
 
-    smooth = pools = True
+    smooth = pools = shifts = True
 
     def expression(self, y: Array, f: cp.Expression) -> cp.Expression:
         return cp.square(y - f)
@@ -95,6 +99,9 @@ class Squared(Loss):
 
     def score(self, y: Array, f: Array) -> Array:
         return (y - f) ** 2
+
+    def derivatives(self, y: Array, f: Array) -> tuple[Array, Array]:
+        return 2 * (f - y), np.full(len(y), 2.0)
 
     def quadratic(self, y: Array, f: Array) -> tuple[Array, Array]:
         return y, np.ones(len(y))

@@ -1,11 +1,11 @@
 """Losses whose f is the natural parameter of a distribution: log-odds and log rates."""
 
 from abc import abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import cvxpy as cp
 import numpy as np
-from scipy.special import expit, logit, xlogy
+from scipy.special import expit, logit
 
 from decomp.arrays import Array
 from decomp.data.samples import Scale
@@ -13,12 +13,19 @@ from decomp.data.tables import Data
 from decomp.errors import DataError
 from decomp.losses.base import Loss
 
-# Each y is moved this far from the edge of its range, so that the best f is finite.
-_MARGIN = 1e-9
+_MARGIN = 1e-9  # y is moved this far from the edge of its range, so that the best f is finite
 
 
+@dataclass(frozen=True)
 class Likelihood(Loss):
-    """A negative log-likelihood. y is on the scale of the mean, and neither is standardised."""
+    """A negative log-likelihood. y is on the scale of the mean, and nothing is standardised.
+
+    `event` is the w * y of one event, for weights of mean 1. If `cautious`, even a class with no L
+    to choose is fitted to `softened` rows.
+    """
+
+    event: float = 1.0
+    cautious: bool = False
 
     smooth = pools = True
 
@@ -30,6 +37,17 @@ class Likelihood(Loss):
     def inside(self, y: Array) -> Array:
         """y, moved off the edge of its range."""
 
+    def softened(self, y: Array, w: Array) -> Array:
+        """y along x, with half an event spread over any run of zeros at either end.
+
+        Nothing else keeps the fit there from a certainty that the next row may refute.
+        """
+        y = y.copy()
+        for ordered, weights in ((y, w), (y[::-1], w[::-1])):
+            run = int(np.argmax(ordered > 0)) if ordered.any() else len(y)
+            ordered[:run] = self.event / 2 / (weights[:run].sum() + w.min())
+        return y
+
     def scale(self, y: Array, w: Array) -> Scale:
         return Scale()
 
@@ -40,6 +58,10 @@ class Likelihood(Loss):
 @dataclass(frozen=True)
 class Logistic(Likelihood):
     """Log loss of y in [0, 1], with f the log-odds."""
+
+    def settled(self, data: Data) -> Loss:
+        w = np.ones(1) if data.w is None else data.w[data.w > 0] / data.w.max()
+        return replace(self, event=float(w.min() / w.mean()))
 
     def expression(self, y: Array, f: cp.Expression) -> cp.Expression:
         return cp.logistic(f) - cp.multiply(self.inside(y), f)
@@ -53,6 +75,9 @@ class Logistic(Likelihood):
     def inside(self, y: Array) -> Array:
         return _MARGIN + (1 - 2 * _MARGIN) * y
 
+    def softened(self, y: Array, w: Array) -> Array:
+        return super().softened(y, w) - (super().softened(1 - y, w) - (1 - y))
+
     def score(self, y: Array, f: Array) -> Array:
         return np.log1p(np.exp(-np.abs(f))) + ((f > 0) - self.inside(y)) * f
 
@@ -60,21 +85,36 @@ class Logistic(Likelihood):
         p = expit(f)
         return p - self.inside(y), p * (1 - p)
 
+    def __str__(self) -> str:
+        return "log loss; f is the log-odds"
+
 
 @dataclass(frozen=True)
 class Poisson(Likelihood):
-    """Poisson deviance of y >= 0, with f the log of the rate."""
+    """Poisson deviance of a rate y >= 0, in units of the `typical` rate, with f its logarithm.
+
+    A count over an exposure enters as their ratio, weighted by the exposure.
+    """
 
     typical: float = 1.0
 
     def settled(self, data: Data) -> Loss:
         if (data.y < 0).any():
-            raise DataError(f"y is negative in {(data.y < 0).sum()} rows.")
-        return Poisson(float(np.average(data.y, weights=data.w)) or 1.0)
+            raise DataError(
+                f"The Poisson loss needs counts, but y is negative in {(data.y < 0).sum()} rows, "
+                f"first at position {(data.y < 0).argmax()}; fix them, or use another loss."
+            )
+        w = np.ones(len(data)) if data.w is None else data.w
+        events = w * data.y
+        if not events.any():
+            return replace(self, event=_MARGIN)
+        event = min(events[events > 0].min(), 1.0) / w[w > 0].mean()
+        return replace(self, event=float(event), typical=float(events.sum() / w.sum()))
 
     def expression(self, y: Array, f: cp.Expression) -> cp.Expression:
-        y = self.inside(y)
-        return 2 * (cp.exp(f) - cp.multiply(y, f) + xlogy(y, y) - y) / self.typical
+        y = self.inside(y) / self.typical
+        excess = f - np.log(self.typical)
+        return 2 * (cp.exp(excess) - cp.multiply(y, excess) + y * np.log(y) - y)
 
     def link(self, mean: Array) -> Array:
         return np.log(mean)
@@ -95,3 +135,6 @@ class Poisson(Likelihood):
     def derivatives(self, y: Array, f: Array) -> tuple[Array, Array]:
         rate = self.inverse_link(f)
         return 2 / self.typical * (rate - self.inside(y)), 2 / self.typical * rate
+
+    def __str__(self) -> str:
+        return "Poisson deviance; f is the log of the rate"
