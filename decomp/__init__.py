@@ -1,5 +1,6 @@
 """Nonparametric regression by shape decomposition."""
 
+from decomp.checking import check_shape
 from decomp.errors import (
     DataError,
     DecompError,
@@ -8,27 +9,52 @@ from decomp.errors import (
     ShapeError,
     SolverError,
 )
+from decomp.estimators.classifier import ShapeClassifier
+from decomp.estimators.density import ShapeDensity
 from decomp.estimators.regressor import ShapeRegressor
+from decomp.estimators.single_index import SingleIndexRegressor
+from decomp.losses import Huber, Loss, Quantile
+from decomp.problem import StageOne, stage_one
 from decomp.shapes.base import Shape
 from decomp.shapes.declarations import Bounded, Periodic, Positive, Through
 from decomp.shapes.function import Function
+from decomp.shapes.joint import Convex, JointShape, Monotone
+from decomp.shapes.joint_function import JointFunction
 from decomp.shapes.orders import C, F, Sigma
+from decomp.shapes.smooth import Smooth
+from decomp.shapes.terms import Categorical, Linear
 
 __all__ = [
     "Bounded",
     "C",
+    "Categorical",
+    "Convex",
     "DataError",
     "DecompError",
     "EmptyClassError",
     "F",
     "Function",
+    "Huber",
+    "JointFunction",
+    "JointShape",
+    "Linear",
+    "Loss",
+    "Monotone",
     "Periodic",
     "Positive",
+    "Quantile",
     "SearchWarning",
     "Shape",
+    "ShapeClassifier",
+    "ShapeDensity",
     "ShapeError",
     "ShapeRegressor",
     "Sigma",
+    "SingleIndexRegressor",
+    "Smooth",
     "SolverError",
+    "StageOne",
     "Through",
+    "check_shape",
+    "stage_one",
 ]

@@ -2,12 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from math import comb
 
 import numpy as np
 
 from decomp.arrays import Array
-from decomp.kernels.splines import evaluate
+from decomp.kernels.splines import add_product, evaluate, shift_taylor
 
 
 @dataclass(frozen=True)
@@ -37,25 +36,33 @@ class Curve:
         return Curve(x, pieces)
 
     @staticmethod
-    def combine(curves: Sequence["Curve"], weights: Sequence[float]) -> "Curve":
-        """A weighted sum."""
-        breaks = np.unique(np.concatenate([curve.breaks for curve in curves]))
-        pieces = np.zeros((len(breaks) + 1, max(curve.degree for curve in curves) + 1))
-        for curve, weight in zip(curves, weights, strict=True):
-            pieces[:, : curve.degree + 1] += weight * curve.on(breaks).pieces
+    def combine(curves: Sequence["Curve"], weights: Sequence["float | Curve"]) -> "Curve":
+        """A weighted sum. A weight may itself vary with x."""
+        factors = [
+            w if isinstance(w, Curve) else Curve(c.breaks[:1], np.full((2, 1), float(w)))
+            for c, w in zip(curves, weights, strict=True)
+        ]
+        breaks = np.unique(np.concatenate([curve.breaks for curve in (*curves, *factors)]))
+        pairs = list(zip(curves, factors, strict=True))
+        pieces = np.zeros((len(breaks) + 1, max(a.degree + b.degree for a, b in pairs) + 1))
+        for a, b in pairs:
+            add_product(breaks, pieces, a.breaks, a.pieces, b.breaks, b.pieces)
         return Curve(breaks, pieces)
 
+    @staticmethod
+    def mean(curves: Sequence["Curve"]) -> "Curve":
+        return Curve.combine(curves, [1 / len(curves)] * len(curves)) if curves[1:] else curves[0]
+
     def on(self, breaks: Array) -> "Curve":
-        """The same function on breaks that include its own."""
-        rows = np.append(0, np.searchsorted(self.breaks, breaks, side="right"))
-        shift = np.append(breaks[0], breaks) - self.breaks[np.maximum(rows - 1, 0)]
-        return Curve(breaks, _shifted(self.pieces[rows], shift))
+        """The same function, with these breaks as well as its own."""
+        return Curve.combine([self], [Curve(breaks, np.ones((len(breaks) + 1, 1)))])
 
     def end_terms(self, side: int) -> Array:
         """Taylor coefficients at the left (-1) or right (1) end, from the inside."""
-        if side < 0 or len(self.breaks) == 1:
-            return self.pieces[1].copy()
-        return _shifted(self.pieces[-2:-1], np.diff(self.breaks[-2:]))[0]
+        terms = self.pieces[1].copy()
+        if side > 0 and len(self.breaks) > 1:
+            shift_taylor(self.pieces[-2], self.breaks[-1] - self.breaks[-2], terms)
+        return terms
 
     def continued(self, left: int, right: int) -> "Curve":
         """Beyond each end, the Taylor polynomial of the given degree."""
@@ -64,12 +71,3 @@ class Curve:
             pieces[row, 1:] = 0.0
             pieces[row, 1 : degree + 1] = self.end_terms(side)[1 : degree + 1]
         return Curve(self.breaks, pieces)
-
-
-def _shifted(pieces: Array, shift: Array) -> Array:
-    """Taylor coefficients about points further on by `shift`."""
-    out = np.zeros_like(pieces)
-    for m in range(pieces.shape[1]):
-        for p in range(pieces.shape[1] - 1, m - 1, -1):
-            out[:, m] = out[:, m] * shift + comb(p, m) * pieces[:, p]
-    return out

@@ -3,6 +3,7 @@
 import numpy as np
 
 from decomp.arrays import Array
+from decomp.data.samples import spread_rows
 
 
 def thinned(x: Array, most: int) -> Array:
@@ -13,18 +14,15 @@ def thinned(x: Array, most: int) -> Array:
     if len(x) <= most:
         return x
     ends = np.geomspace(1, len(x) / most, most // 50).astype(np.intp)
-    by_rank = np.linspace(0, len(x) - 1, most // 2).astype(np.intp)
-    by_distance = np.searchsorted(x, np.linspace(x[0], x[-1], most // 2)[1:-1])
-    rows = np.concatenate([ends, len(x) - 1 - ends, by_rank, by_distance])
-    return x[np.unique(rows)]
+    return x[np.unique(np.concatenate([ends, len(x) - 1 - ends, spread_rows(x, most)]))]
 
 
 def separated(breaks: Array, gap: float) -> Array:
-    """The breaks without those that follow another by less than `gap`. The range is kept."""
-    keep = np.append(True, breaks[1:] - breaks[:-1] > gap)
-    if keep.all():
+    """The breaks, thinned until they are about `gap` apart or more. The range is kept."""
+    if (breaks[1:] - breaks[:-1] > gap).all():
         return breaks
-    kept = breaks[keep]
+    kept = breaks[np.diff((breaks - breaks[0]) // gap, prepend=-1) > 0]
+    kept = kept[np.diff(kept, prepend=-np.inf) > gap / 2]
     kept[-1] = breaks[-1]
     return kept
 

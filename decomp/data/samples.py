@@ -83,13 +83,19 @@ class Sample:
 
         The two extreme x have bins of their own, so binning keeps the range.
         """
-        x, steps = self.x, np.arange(1, bins) / bins
-        probe = np.linspace(0, len(x) - 1, min(len(x), 4 * bins)).astype(np.intp)
-        progress = probe / max(len(x) - 1, 1) + (x[probe] - x[0]) / (x[-1] - x[0] or 1.0)
-        ends = np.searchsorted(x, np.interp(2 * steps, progress, x[probe]), side="right")
+        x = self.x
+        ends = np.searchsorted(x, x[spread_rows(x, bins)], side="right")
         extremes = np.searchsorted(x, [np.nextafter(x[0], np.inf), x[-1], np.inf])
         ends = np.unique(np.concatenate([ends, extremes]))
         return ends[ends > 0]
+
+
+def spread_rows(x: Array, steps: int) -> Index:
+    """Rows of sorted x, first to last, in equal steps of rank plus distance."""
+    probe = np.linspace(0, len(x) - 1, min(len(x), 4 * steps)).astype(np.intp)
+    progress = probe / max(len(x) - 1, 1) + (x[probe] - x[0]) / (x[-1] - x[0] or 1.0)
+    # The offset keeps evenly spaced x from landing on a boundary, where rounding would decide.
+    return probe[np.searchsorted(progress, np.linspace(0, progress[-1], steps + 1) - 3.7e-7)]
 
 
 def sort_rows(

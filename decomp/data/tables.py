@@ -88,16 +88,7 @@ def read_data(X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> 
     if y is None:
         raise DataError("The fit requires y to be passed, but the target y is None.")
     table = read_table(X)
-    labelled = [
-        part for part in (X, y, sample_weight) if isinstance(part, pd.Series | pd.DataFrame)
-    ]
-    for part in labelled[1:]:
-        first = labelled[0].index
-        if not first.equals(part.index) and set(first) == set(part.index):
-            raise DataError(
-                "x, y and the weights have the same index in different orders, and rows are paired "
-                "by position. Align them with y.loc[x.index], or pass arrays."
-            )
+    require_same_order(X, y, sample_weight)
     name = getattr(y, "name", None)
     return Data(
         table,
@@ -106,6 +97,17 @@ def read_data(X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> 
         None if groups is None else np.array(groups),
         name if name and isinstance(name, str) else "y",
     )
+
+
+def require_same_order(*parts: Any) -> None:
+    """Refuse pandas objects whose labels show that their rows are not paired by position."""
+    indexes = [part.index for part in parts if isinstance(part, pd.Series | pd.DataFrame)]
+    for index in indexes[1:]:
+        if not index.equals(indexes[0]) and set(index) == set(indexes[0]):
+            raise DataError(
+                "The inputs have the same index in different orders, and rows are paired by "
+                "position. Align them, as in y.loc[x.index], or pass arrays."
+            )
 
 
 def read_weights(sample_weight: Any, rows: int) -> Array | None:

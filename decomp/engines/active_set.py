@@ -58,7 +58,9 @@ class ActiveSetEngine(Engine):
                 self._solve(nearest)
         c = self._solve(bound)
         if c is None:
-            return GeneralEngine(self.stage, self.sample, self.basis).fit(L)
+            general = GeneralEngine(self.stage, self.sample, self.basis)
+            self.name = general.name
+            return general.fit(L)
         c = self.band.sign * c[-len(self.basis) :][:: self._direction]
         return self.stage.survey.curve(self.basis, c, np.array([bound]))
 

@@ -1,7 +1,7 @@
 """What every stage-one solver offers."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -9,6 +9,7 @@ import numpy as np
 from decomp.arrays import Array
 from decomp.bases.curve import Curve
 from decomp.data.samples import Sample
+from decomp.errors import EmptyClassError
 from decomp.losses import Loss, Squared
 from decomp.shapes.function import Units
 from decomp.shapes.survey import Survey
@@ -43,7 +44,16 @@ class Engine(ABC):
 
     def losses(self, Ls: Array, tests: Sequence[Sample]) -> Array:
         """Total loss of the fit at each row of Ls (rows) on each test sample (columns)."""
-        return np.array([self.scores(self.fit(L), tests) for L in Ls])
+        return self.losses_of(self.fit, Ls, tests)
+
+    def losses_of(self, fit: Callable[[Array], Curve], Ls: Array, tests: Sequence[Sample]) -> Array:
+        losses = np.full((len(Ls), len(tests)), np.inf)
+        for row, L in zip(losses, Ls, strict=True):
+            try:
+                row[:] = self.scores(fit(L), tests)
+            except EmptyClassError:
+                continue  # another L may leave room
+        return losses
 
     def scores(self, curve: Curve, tests: Sequence[Sample]) -> list[float]:
         score = self.stage.loss.score

@@ -8,13 +8,16 @@ from scipy import sparse
 
 from decomp.arrays import Array
 from decomp.bases.curve import Curve
+from decomp.bases.knots import separated
 from decomp.bases.spline import Spline
 from decomp.data.samples import Sample
 from decomp.engines.base import Engine, Stage
 from decomp.engines.verified import CVXPY_LOCK, solve_verified
-from decomp.errors import EmptyClassError
+from decomp.errors import SolverError
 from decomp.shapes.base import constraints_of
 from decomp.shapes.function import Function, Unknown
+
+_GAPS = (1e-6, 1e-5, 5e-5)
 
 
 class GeneralEngine(Engine):
@@ -25,15 +28,18 @@ class GeneralEngine(Engine):
 
     def __init__(self, stage: Stage, sample: Sample, basis: Spline) -> None:
         super().__init__(stage)
-        self.basis = basis
         self.name = "OSQP, then Clarabel if needed" if stage.solver == "osqp" else "Clarabel"
+        self._pose(sample, basis)
+
+    def _pose(self, sample: Sample, basis: Spline) -> None:
         with CVXPY_LOCK, np.errstate(all="ignore"):
-            self.unknown = Unknown(basis, stage.units)
-            constraints = constraints_of(stage.survey.shape, Function(self.unknown))
+            self.basis, self.unknown = basis, Unknown(basis, self.stage.units)
+            constraints = constraints_of(self.stage.survey.shape, Function(self.unknown))
         self.constraints = constraints + self.unknown.links
         self.update(sample)
 
     def update(self, sample: Sample) -> None:
+        self.sample = sample
         with CVXPY_LOCK:
             self.problem = cp.Problem(cp.Minimize(self.objective(sample)), self.constraints)
 
@@ -47,14 +53,17 @@ class GeneralEngine(Engine):
     def fit(self, L: Array, polish: bool = True) -> Curve:
         for parameter, value in zip(self.unknown.parameters, L, strict=True):
             parameter.value = value
-        c = solve_verified(self.problem, self.unknown.variables, self.stage.solver, polish)[0]
+        try:
+            c = solve_verified(self.problem, self.unknown.variables, self.stage.solver, polish)[0]
+        except SolverError:
+            # Very close knots are the usual cause, and they add next to nothing to the basis.
+            gap = next((g for g in _GAPS if np.diff(self.basis.breaks).min() <= g / 2), None)
+            if gap is None:
+                raise
+            self._pose(self.sample, Spline(separated(self.basis.breaks, gap), self.basis.degree))
+            self.name = f"Clarabel, with knots closer than {gap:g} of the range merged"
+            return self.fit(L, polish)
         return self.stage.survey.curve(self.basis, c, L / self.stage.L_units)
 
     def losses(self, Ls: Array, tests: Sequence[Sample]) -> Array:
-        losses = np.full((len(Ls), len(tests)), np.inf)
-        for row, L in zip(losses, Ls, strict=True):
-            try:
-                row[:] = self.scores(self.fit(L, polish=False), tests)
-            except EmptyClassError:
-                continue  # another L may leave room
-        return losses
+        return self.losses_of(lambda L: self.fit(L, polish=False), Ls, tests)

@@ -17,6 +17,7 @@ from decomp.errors import EmptyClassError, ShapeError, SolverError
 
 CVXPY_LOCK = threading.RLock()  # cvxpy numbers and compiles expressions through global state
 
+_NOT_FINITE = "The class's constraints are not finite on these x; does it divide by an x of 0?"
 _TOLERANCES = dict.fromkeys(["tol_gap_abs", "tol_gap_rel", "tol_feas"], 1e-11)
 _CLARABEL_ATTEMPTS: tuple[dict[str, Any], ...] = (
     {"static_regularization_constant": 1e-10},
@@ -65,7 +66,8 @@ def solve_verified(
         statuses.append(status)
     raise SolverError(
         f"No solution passed verification (solver statuses: {', '.join(statuses)}). Try a lower "
-        "order, a smaller L, or a transform that spreads x more evenly, such as a logarithm."
+        "order, a smaller L, or a transform that spreads x more evenly, such as a logarithm. In "
+        "your own class, prefer f.derivative(m) to repeated differences of f.values."
     )
 
 
@@ -73,26 +75,27 @@ def _compiled(problem: cp.Problem) -> dict[str, Any]:
     try:
         return problem.get_problem_data(cp.CLARABEL, enforce_dpp=True)[0]
     except cp.error.DCPError as error:
+        at = [j + 1 for j, c in enumerate(problem.constraints) if not c.is_dcp()]
         raise ShapeError(
-            "The class is not convex by cvxpy's rules. Write each constraint as convex <= concave "
-            "or affine == affine; check_shape shows which one is at fault."
+            f"{f'Constraint {at[0]} of the class' if at else 'The loss'} is not convex by cvxpy's "
+            "rules (DCP). A constraint must read convex <= concave, or affine == affine."
         ) from error
     except cp.error.DPPError as error:
         raise ShapeError(
             "The class is not DPP, so cvxpy would compile it again for every L. Do not multiply "
-            "L by itself or by another Parameter; check_shape shows where."
+            "a Parameter by another, or by an expression that holds one; use plain numbers."
         ) from error
     except cp.error.SolverError as error:
         raise ShapeError("The class is not convex: it has integer variables.") from error
+    except ValueError as error:
+        raise ShapeError(f"cvxpy says: {error}. {_NOT_FINITE}") from error
 
 
 def _scaled(data: dict[str, Any], standard: np.ndarray) -> tuple[Conic, Array]:
     """The problem in well-scaled variables, and their units."""
     A, b, dims = data["A"].tocsc(), data["b"], data["dims"]
     if not (np.isfinite(A.data).all() and np.isfinite(b).all()):
-        raise ShapeError(
-            "The class's constraints hold NaN or infinity on these x; does it divide by an x of 0?"
-        )
+        raise ShapeError(_NOT_FINITE)
     rows, columns = balance(A, standard, dims)
     equal, unequal = slice(dims.zero), slice(dims.zero, dims.zero + dims.nonneg)
     # Constraints may push f far from y, or lie so far off that they swamp the rest.

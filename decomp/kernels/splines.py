@@ -91,3 +91,33 @@ def evaluate(breaks: Array, pieces: Array, x: Array) -> Array:
             value = value * t + pieces[low, np.uintp(m)]
         out[i] = value
     return out
+
+
+@kernel
+def add_product(
+    breaks: Array, out: Array, a_breaks: Array, a: Array, b_breaks: Array, b: Array
+) -> None:
+    """Add the product of two piecewise polynomials to `out`, whose breaks include theirs."""
+    terms = np.empty((2, max(a.shape[1], b.shape[1])))
+    i = j = 0
+    for row in range(len(out)):
+        x = breaks[max(row - 1, 0)]
+        while row and i < len(a_breaks) and a_breaks[i] <= x:
+            i += 1
+        while row and j < len(b_breaks) and b_breaks[j] <= x:
+            j += 1
+        shift_taylor(a[i], x - a_breaks[max(i - 1, 0)], terms[0])
+        shift_taylor(b[j], x - b_breaks[max(j - 1, 0)], terms[1])
+        for p in range(a.shape[1]):
+            for q in range(b.shape[1]):
+                out[row, p + q] += terms[0, p] * terms[1, q]
+
+
+@kernel
+def shift_taylor(taylor: Array, by: float, out: Array) -> None:
+    """Taylor coefficients about a point further on."""
+    for p in range(len(taylor)):
+        out[p] = taylor[p]
+    for low in range(len(taylor) - 1):
+        for p in range(len(taylor) - 2, low - 1, -1):
+            out[p] += by * out[p + 1]

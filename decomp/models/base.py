@@ -44,6 +44,6 @@ def path_frame(path: Path, names: list[str] | None = None) -> pd.DataFrame:
     """A search as a table with the columns `L` and `loss`; or `L1`, `L2`, ... if L has several."""
     count = path.Ls.shape[1]
     if count <= 1:
-        return pd.DataFrame({"L": path.Ls.ravel(), "loss": path.loss})
+        return pd.DataFrame({"L": path.Ls.sum(axis=1), "loss": path.loss})
     names = names or [f"L{j + 1}" for j in range(count)]
     return pd.DataFrame({**dict(zip(names, path.Ls.T, strict=True)), "loss": path.loss})

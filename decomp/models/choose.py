@@ -5,12 +5,14 @@ from typing import Any
 from decomp.data.tables import Data
 from decomp.errors import ShapeError
 from decomp.models.additive import fit_additive
+from decomp.models.aggregate import fit_aggregate
 from decomp.models.base import Model
 from decomp.models.joint import fit_joint
 from decomp.models.univariate import fit_univariate
 from decomp.settings import Settings
 from decomp.shapes.base import Additive, Shape
-from decomp.shapes.orders import F
+from decomp.shapes.smooth import Smooth
+from decomp.shapes.terms import Categorical
 
 
 def fit_model(shape: Any, data: Data, settings: Settings) -> Model:
@@ -18,7 +20,10 @@ def fit_model(shape: Any, data: Data, settings: Settings) -> Model:
     if isinstance(shape, Shape) and shape.joint:
         return fit_joint(shape, data, settings)
     columns = data.X.columns
-    if isinstance(shape, Additive) or (shape is None and len(columns) > 1):
+    if type(shape) is Categorical and len(columns) == 1:
+        shape = shape.on(0)
+    one_axis = len(columns) == 1 and columns[0].kind != "categories"
+    if isinstance(shape, Additive) or (shape is None and not one_axis):
         return fit_additive(shape, data, settings)
     if len(columns) > 1:
         raise ShapeError(
@@ -26,4 +31,8 @@ def fit_model(shape: Any, data: Data, settings: Settings) -> Model:
             f"column each class is for, as in F(1).on({columns[0].name!r}) + F(2).on("
             f"{columns[1].name!r}), or give no shape."
         )
-    return fit_univariate(F(1) if shape is None else shape, data, settings)
+    if shape is None or isinstance(shape, list | tuple):
+        return fit_aggregate(shape, data, settings)
+    if isinstance(shape, Smooth):
+        return fit_aggregate([shape], data, settings)
+    return fit_univariate(shape, data, settings)

@@ -21,7 +21,7 @@ from decomp.settings import Settings
 from decomp.shapes.base import Shape
 from decomp.shapes.function import evaluate_by
 from decomp.shapes.relaxation import Power, Relaxation
-from decomp.two_stage import HeldOut, two_stage
+from decomp.two_stage import HeldOut, Result, two_stage
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ class UnivariateTask:
     @cached_property
     def dials(self) -> list[Dial]:
         if has_path_kernel(self.stage):
-            ladder = Dial(first=0.05, ratio=1.12, rungs=60, growth=20, refine=10, rounds=2)
+            ladder = Dial(first=0.05, ratio=1.09, rungs=80, growth=20, refine=10, rounds=2)
         else:
             ladder = Dial(first=0.5, ratio=1.0 + 0.75 * self.stage.survey.order)
         relaxations = [relaxation for relaxation, _ in self.stage.survey.record.relaxations]
@@ -86,8 +86,7 @@ class UnivariateModel(Model):
 
     @property
     def L(self) -> float | Array:
-        best = self.search.best
-        return best.copy() if len(best) > 1 else float(best.sum())
+        return self.search.chosen
 
     @property
     def path(self) -> pd.DataFrame:
@@ -100,14 +99,16 @@ class UnivariateModel(Model):
         f, polynomial = self.predict(X), self.polynomial(X.values[0])
         return pd.DataFrame({"f": f, "g": f + polynomial, "polynomial": polynomial})
 
-    def polynomial(self, x: Array) -> Array:
+    def polynomial(self, x: Array, from_start: bool = False) -> Array:
         """The term that turns f into g. With several relaxations, that of the first."""
         if not self.relaxations:
             return np.zeros(len(x))
         (relaxation, sign), scale = self.relaxations[0], self.f.units.x
         if scale.periodic:
             x = scale.user(scale.standard(x))
-        if isinstance(relaxation.by, Power) and abs(scale.origin) > 100 * scale.unit:
+        if isinstance(relaxation.by, Power) and (
+            from_start or abs(scale.origin) > 100 * scale.unit
+        ):
             x = x - scale.origin  # about a distant zero, the power would swamp every digit of f
         return sign * self.search.best[0] * evaluate_by(relaxation.by, x)
 
@@ -132,10 +133,15 @@ def fit_univariate(shape: Shape, data: Data, settings: Settings) -> UnivariateMo
 
 def fit_on_axis(shape: Shape, axis: Axis) -> UnivariateModel:
     axis, stage = axis.stage(shape)
-    settings, record = axis.settings, stage.survey.record
-    result = two_stage(UnivariateTask(axis, stage), settings)
+    result = two_stage(UnivariateTask(axis, stage), axis.settings)
+    return univariate_model(stage, axis.settings, result)
+
+
+def univariate_model(
+    stage: Stage, settings: Settings, result: Result[tuple[Curve, str]]
+) -> UnivariateModel:
+    shape, record = stage.survey.shape, stage.survey.record
     curves = [stage.survey.continued(curve, settings.extrapolate) for curve, _ in result.fits]
-    curve = Curve.combine(curves, [1 / len(curves)] * len(curves)) if curves[1:] else curves[0]
-    f = Fitted(curve, stage.units, record.bounds, settings.extrapolate == "raise")
+    f = Fitted(Curve.mean(curves), stage.units, record.bounds, settings.extrapolate == "raise")
     path = replace(result.path, loss=settings.loss.in_units(result.path.loss, stage.units.y))
     return UnivariateModel(shape, f, tuple(record.relaxations), path, result.fits[0][1])

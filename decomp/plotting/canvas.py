@@ -5,7 +5,7 @@ from typing import Any
 import matplotlib.pyplot as plt
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.dates import ConciseDateFormatter
+from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.figure import Figure
 
 from decomp.arrays import Array
@@ -37,7 +37,9 @@ def along(ax: Axes, column: Column, x: Array) -> Any:
     if column.kind != "dates":
         return x
     ax.xaxis_date(column.zone)
-    ax.xaxis.set_major_formatter(ConciseDateFormatter(ax.xaxis.get_major_locator(), column.zone))
+    locator = AutoDateLocator(column.zone, minticks=3, maxticks=6)
+    ax.xaxis.set_major_locator(locator)
+    ax.xaxis.set_major_formatter(ConciseDateFormatter(locator, column.zone))
     return column.decode(x)
 
 

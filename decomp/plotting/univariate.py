@@ -37,8 +37,10 @@ def draw_fit(ax: Axes, model: Model, data: Data, title: str) -> None:
 def draw_decomposition(ax: Axes, model: UnivariateModel, data: Data) -> None:
     grid = grid_table(data)
     parts, x = model.components(grid), along(ax, data.X.columns[0], grid.values[0])
-    ax.plot(x, parts["g"], color=SECOND, label="g, which has the shape")
-    ax.plot(x, parts["polynomial"], color=THIRD, ls="--", label="polynomial")
+    # Measured from the first x, the polynomial shares a scale with f.
+    polynomial = model.polynomial(grid.values[0], from_start=True)
+    ax.plot(x, parts["f"] + polynomial, color=SECOND, label="g, which has the shape")
+    ax.plot(x, polynomial, color=THIRD, ls="--", label="polynomial")
     ax.plot(x, parts["f"], color=FIT, label="f")
     ax.set_title("f = g \N{MINUS SIGN} polynomial")
     ax.legend(frameon=False)

@@ -47,8 +47,16 @@ class Path:
     best: Array
 
     @property
+    def chosen(self) -> float | Array:
+        """The best L as users see it: a number unless it has several entries, and 0 with none."""
+        return self.best.copy() if len(self.best) > 1 else float(self.best.sum())
+
+    @property
     def loss_at_best(self) -> float:
-        return float(self.loss[(self.Ls == self.best).all(axis=1)][0])
+        return self.loss_at(self.best)
+
+    def loss_at(self, L: Array) -> float:
+        return float(self.loss[(self.Ls == L).all(axis=1)][0])
 
 
 def search(evaluate: Evaluate, dials: Sequence[Dial], selector: Selector, rows: int) -> Path:
@@ -59,7 +67,7 @@ def search(evaluate: Evaluate, dials: Sequence[Dial], selector: Selector, rows: 
     free = [j for j, dial in enumerate(dials) if not dial.fixed]
     for j in free * min(len(free), 2):
         L[j] = _Line(trials, L, j).search(dials[j], rows)
-    Ls = np.array(sorted(trials.losses))
+    Ls = np.array(sorted(trials.losses)) if free else L[None]
     loss = trials.measure(Ls) @ trials.shares
     if not np.isfinite(loss).any():
         raise EmptyClassError("The class is empty at every L that was tried; loosen a constraint.")

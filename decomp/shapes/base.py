@@ -79,6 +79,8 @@ class Shape(ABC):
             raise ShapeError(
                 f"& joins two shapes, found {other!r}. For one column: (A & B).on(...)."
             )
+        if other.joint and not self.joint:
+            return other & self  # a joint class knows which others it can take
         if self.joint != other.joint:
             raise ShapeError(f"One of {self!r} and {other!r} spans all columns and one does not.")
         return Intersection(self, other)

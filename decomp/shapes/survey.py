@@ -65,7 +65,7 @@ class Survey:
             breaks = np.union1d(breaks, marks[: len(self.record.points)])
             breaks = np.union1d(breaks, marks[(marks > breaks[0]) & (marks < breaks[-1])])
         if self.order > 1 or len(marks):
-            breaks = separated(breaks, 1e-14 if self.order == 1 else 1e-10)
+            breaks = separated(breaks, 10.0 ** min(2 * self.order - 16, -10))
         if len(breaks) == 1:
             breaks = np.append(breaks, breaks[0] + 1.0)
         if self.degree > 1:

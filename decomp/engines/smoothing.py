@@ -1,0 +1,81 @@
+"""Penalised splines, with steps."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+from math import ceil
+
+import numpy as np
+from scipy import sparse
+
+from decomp.arrays import Array
+from decomp.bases.curve import Curve
+from decomp.bases.spline import Spline
+from decomp.data.samples import Sample
+from decomp.engines.base import Engine, Stage
+from decomp.kernels.coarsening import solve_banded
+from decomp.kernels.splines import normal_equations
+
+
+class SmoothingEngine(Engine):
+    """Least squares plus ``rows * L ** (-2 k)`` times the integral of f^(k) squared.
+
+    Knots are spaced a little closer than the bandwidth 1 / L, which keeps every solve small and
+    well conditioned. `warp` maps even knots to those that are used. Without a penalty, as losses
+    with kinks need, fewer knots do the smoothing instead.
+    """
+
+    name = "penalised spline"
+
+    def __init__(
+        self,
+        stage: Stage,
+        sample: Sample,
+        k: int,
+        warp: Curve | None = None,
+        steps: Sequence[Curve] = (),
+        penalised: bool = True,
+    ) -> None:
+        super().__init__(stage)
+        self.k, self.warp, self.steps, self.penalised = k, warp, steps, penalised
+        self.update(sample)
+
+    def update(self, sample: Sample) -> None:
+        self.sample, self.rows = sample, sample.w.sum()
+        self.columns = np.array([sample.y, *(step(sample.x) for step in self.steps)])
+
+    def fit(self, L: Array) -> Curve:
+        s, k, frequency = self.sample, self.k, min(self.standard(L), 2.0 * len(self.sample))
+        cells = max(ceil(frequency * (1.1 if self.penalised else 0.3) - 1e-6), 1)
+        basis, roughness, slope = _even_basis(k, cells)
+        if self.warp:
+            basis = Spline(self.warp(basis.breaks), k)
+        strength = max(frequency, 0.2 ** (4 / k)) ** (-2 * k)
+        penalty = self.rows * (strength * (self.penalised or not frequency) * roughness + slope)
+        moments, solved = np.empty((2, len(self.columns), len(basis)))
+        for column, moment, c in zip(self.columns, moments, solved, strict=True):
+            G, moment[:] = normal_equations(basis.knots, k, s.x, column, s.w)
+            c[:] = moment
+            solve_banded(G + penalty, c)
+        if not self.steps:
+            return basis.curve(solved[0])
+        # Regress what the spline leaves of y on what it leaves of the steps.
+        left = (self.columns * s.w) @ self.columns.T - moments @ solved.T
+        heights = np.linalg.solve(left[1:, 1:] + 1e-6 * np.eye(len(self.steps)), left[1:, 0])
+        smooth = basis.curve(solved[0] - heights @ solved[1:])
+        return Curve.combine([smooth, *self.steps], [1.0, *heights])
+
+
+@lru_cache(512)
+def _even_basis(k: int, cells: int) -> tuple[Spline, Array, Array]:
+    """A basis of degree k on [0, 1], and two banded penalties.
+
+    The first integrates f^(k) squared. The second is tiny, and flattens what the data leave open.
+    """
+    basis = Spline(np.linspace(0, 1, cells + 1), k)
+    D, bands = sparse.eye_array(len(basis), format="csr"), []
+    for m in range(1, k + 1):
+        D = sparse.diags_array(1 / basis.widths(m)) @ (D[1:] - D[:-1])
+        if m in (1, k):
+            P = D.T @ D / cells
+            bands.append(np.column_stack([np.pad(P.diagonal(d), (0, d)) for d in range(k + 1)]))
+    return basis, bands[-1], 1e-9 / cells**2 * bands[0]

@@ -1,0 +1,61 @@
+"""Finding where a curve jumps."""
+
+import numpy as np
+
+from decomp.arrays import Array
+from decomp.kernels.jit import kernel
+
+
+@kernel
+def scan(y: Array, m: int) -> Array:
+    """For a jump just before each row: the squared z-score of a third difference of m-row means."""
+    n = len(y)
+    total, noise = np.zeros(n + 1), np.zeros(n + 1)
+    for i in range(n):
+        total[i + 1] = total[i] + y[i]
+        noise[i + 1] = noise[i] + (y[i] - y[max(i - 1, 0)]) ** 2 / 2
+    score = np.zeros(n)
+    for i in range(2 * m, n - 2 * m + 1):
+        a, b, c = np.uintp(i - 2 * m), np.uintp(i - m), np.uintp(i)
+        d, e = np.uintp(i + m), np.uintp(i + 2 * m)
+        contrast = total[a] - 4 * total[b] + 6 * total[c] - 4 * total[d] + total[e]
+        score[i] = contrast**2 / (5 * (noise[e] - noise[a]) + 1e-20)
+    return score
+
+
+@kernel
+def evidence(x: Array, y: Array, w: Array) -> tuple[Array, float]:
+    """Squared z-scores of a step before each row, on top of a cubic; and that of a quintic."""
+    n = len(x)
+    basis, rest = np.zeros((7, n)), y.copy()  # orthonormal polynomials, by their recurrence
+    basis[1] = 1.0
+    smooth = before = 0.0
+    for p in range(1, 7):
+        norm = centre = along = 0.0
+        for i in range(n):
+            norm += w[i] * basis[p, i] ** 2
+            centre += w[i] * basis[p, i] ** 2 * (x[i] - x[0])
+            along += w[i] * basis[p, i] * rest[i]
+        before, centre = np.sqrt(norm), centre / norm
+        smooth += (p > 4) * along**2 / norm
+        for i in range(n):
+            basis[p, i] /= before
+            rest[i] -= (p <= 4) * along / before * basis[p, i]
+            if p < 6:
+                basis[p + 1, i] = (x[i] - x[0] - centre) * basis[p, i] - before * basis[p - 1, i]
+
+    gain, overlap = np.zeros(n), np.zeros(4)
+    along = weight = squares = best = 0.0
+    for i in range(n - 1, -1, -1):
+        along += w[i] * rest[i]
+        squares += w[i] * rest[i] ** 2
+        weight += w[i]
+        norm = weight
+        for p in range(4):
+            overlap[p] += w[i] * basis[p + 1, i]
+            norm -= overlap[p] ** 2
+        if n // 4 <= i <= n - n // 4 and norm > 1e-9 * weight:
+            gain[i] = along**2 / norm
+            best = max(best, gain[i])
+    variance = max(squares - best, 0.0) / (n - 5) + 1e-20
+    return gain / variance, smooth / variance
