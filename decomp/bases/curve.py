@@ -38,16 +38,19 @@ class Curve:
     @staticmethod
     def combine(curves: Sequence["Curve"], weights: Sequence["float | Curve"]) -> "Curve":
         """A weighted sum. A weight may itself vary with x."""
-        factors = [
-            w if isinstance(w, Curve) else Curve(c.breaks[:1], np.full((2, 1), float(w)))
-            for c, w in zip(curves, weights, strict=True)
-        ]
-        breaks = np.unique(np.concatenate([curve.breaks for curve in (*curves, *factors)]))
+        factors = [w if isinstance(w, Curve) else Curve.constant(w) for w in weights]
+        varying = (w for w in weights if isinstance(w, Curve))
+        breaks = np.sort(np.concatenate([curve.breaks for curve in (*curves, *varying)]))
+        breaks = breaks[np.append(True, breaks[1:] > breaks[:-1])]
         pairs = list(zip(curves, factors, strict=True))
         pieces = np.zeros((len(breaks) + 1, max(a.degree + b.degree for a, b in pairs) + 1))
         for a, b in pairs:
             add_product(breaks, pieces, a.breaks, a.pieces, b.breaks, b.pieces)
         return Curve(breaks, pieces)
+
+    @staticmethod
+    def constant(value: float) -> "Curve":
+        return Curve(np.zeros(1), np.array([[value], [value]], dtype=float))
 
     @staticmethod
     def mean(curves: Sequence["Curve"]) -> "Curve":

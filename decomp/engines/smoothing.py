@@ -19,7 +19,7 @@ from decomp.kernels.splines import normal_equations
 class SmoothingEngine(Engine):
     """Least squares plus ``rows * L ** (-2 k)`` times the integral of f^(k) squared.
 
-    Knots are spaced a little closer than the bandwidth 1 / L, which keeps every solve small and
+    Knots are spaced about one bandwidth, 1 / L, apart, which keeps every solve small and
     well conditioned. `warp` maps even knots to those that are used. Without a penalty, as losses
     with kinks need, fewer knots do the smoothing instead.
     """
@@ -37,32 +37,36 @@ class SmoothingEngine(Engine):
     ) -> None:
         super().__init__(stage)
         self.k, self.warp, self.steps, self.penalised = k, warp, steps, penalised
+        if steps:
+            self._corners = np.unique(np.concatenate([step.breaks for step in steps]))
+            self._levels = np.array([step(self._corners) for step in steps])
         self.update(sample)
 
     def update(self, sample: Sample) -> None:
         self.sample, self.rows = sample, sample.w.sum()
         self.columns = np.array([sample.y, *(step(sample.x) for step in self.steps)])
+        self._products = (self.columns * sample.w) @ self.columns.T
 
     def fit(self, L: Array) -> Curve:
         s, k, frequency = self.sample, self.k, min(self.standard(L), 2.0 * len(self.sample))
-        cells = max(ceil(frequency * (1.1 if self.penalised else 0.3) - 1e-6), 1)
+        cells = max(ceil(frequency * (0.9 if self.penalised else 0.3) - 1e-6), 1)
         basis, roughness, slope = _even_basis(k, cells)
         if self.warp:
             basis = Spline(self.warp(basis.breaks), k)
-        strength = max(frequency, 0.2 ** (4 / k)) ** (-2 * k)
-        penalty = self.rows * (strength * (self.penalised or not frequency) * roughness + slope)
-        moments, solved = np.empty((2, len(self.columns), len(basis)))
-        for column, moment, c in zip(self.columns, moments, solved, strict=True):
-            G, moment[:] = normal_equations(basis.knots, k, s.x, column, s.w)
-            c[:] = moment
-            solve_banded(G + penalty, c)
+        strength = max(frequency, 0.1 ** (4 / k)) ** (-2 * k) * (self.penalised or not frequency)
+        G, moments = normal_equations(basis.knots, k, s.x, self.columns, s.w)
+        G += self.rows * strength * roughness + self.rows * slope
+        solved = moments.copy()
+        for c in solved:
+            solve_banded(G.copy(), c)
         if not self.steps:
             return basis.curve(solved[0])
         # Regress what the spline leaves of y on what it leaves of the steps.
-        left = (self.columns * s.w) @ self.columns.T - moments @ solved.T
-        heights = np.linalg.solve(left[1:, 1:] + 1e-6 * np.eye(len(self.steps)), left[1:, 0])
-        smooth = basis.curve(solved[0] - heights @ solved[1:])
-        return Curve.combine([smooth, *self.steps], [1.0, *heights])
+        left = self._products - moments @ solved.T
+        left.flat[:: len(left) + 1] += 1e-6
+        heights = np.linalg.solve(left[1:, 1:], left[1:, 0])
+        steps = Curve.through(self._corners, heights @ self._levels)
+        return Curve.combine([basis.curve(solved[0] - heights @ solved[1:]), steps], [1.0, 1.0])
 
 
 @lru_cache(512)

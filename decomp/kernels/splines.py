@@ -16,29 +16,38 @@ def _de_boor(knots: Array, degree: int, cell: int, x: float, out: Array) -> None
     for p in range(1, degree + 1):
         carry = 0.0
         for a in range(p):
-            left, right = knots[cell + a + 1 - p], knots[cell + a + 1]
+            left, right = knots[np.uintp(cell + a + 1 - p)], knots[np.uintp(cell + a + 1)]
             share = out[a] / (right - left)
             out[a] = carry + (right - x) * share
             carry = (x - left) * share
         out[p] = carry
 
 
-@kernel
 def normal_equations(
     knots: Array, degree: int, x: Array, y: Array, w: Array
 ) -> tuple[Array, Array]:
-    """Banded B'WB, and B'Wy, for the design matrix B at sorted x."""
+    """Banded B'WB, and B'Wy, where B is the design matrix at sorted x. y may have several rows."""
+    G, b = _normal_equations(knots, degree, x, y.reshape(-1, len(x)), w)
+    return G, b if y.ndim > 1 else b[0]
+
+
+@kernel
+def _normal_equations(
+    knots: Array, degree: int, x: Array, Y: Array, w: Array
+) -> tuple[Array, Array]:
     size = len(knots) - degree - 1
-    G, b, B = np.zeros((size, degree + 1)), np.zeros(size), np.empty(degree + 1)
+    G, b, B = np.zeros((size, degree + 1)), np.zeros((len(Y), size)), np.empty(degree + 1)
     cell = degree
     for i in range(len(x)):
         while cell < size - 1 and x[i] >= knots[cell + 1]:
             cell += 1
         _de_boor(knots, degree, cell, x[i], B)
         for a in range(degree + 1):
-            b[cell - degree + a] += w[i] * B[a] * y[i]
+            j, weighted = np.uintp(cell - degree + a), w[i] * B[a]
+            for row in range(len(Y)):
+                b[row, j] += weighted * Y[row, i]
             for d in range(degree + 1 - a):
-                G[cell - degree + a, d] += w[i] * B[a] * B[a + d]
+                G[j, d] += weighted * B[np.uintp(a + d)]
     return G, b
 
 

@@ -9,15 +9,18 @@ from decomp.data.tables import Data
 from decomp.models.additive import AdditiveModel
 from decomp.models.aggregate import AggregateModel
 from decomp.models.base import Model
+from decomp.models.joint import JointModel
 from decomp.models.univariate import UnivariateModel
 from decomp.plotting.additive import plot_additive
 from decomp.plotting.aggregate import plot_aggregate
+from decomp.plotting.joint import plot_joint
 from decomp.plotting.univariate import plot_univariate
 
 _PLOTS: dict[type, Callable[[Any, Data], Figure]] = {
     UnivariateModel: plot_univariate,
     AggregateModel: plot_aggregate,
     AdditiveModel: plot_additive,
+    JointModel: plot_joint,
 }
 
 

@@ -21,7 +21,8 @@ class Dial:
     """How to search one L: over `given` values, or else along a geometric ladder.
 
     The ladder has 0, and `rungs` values from `first` up by `ratio`. It grows by `growth` rungs at a
-    time. Then, `rounds` times, `refine` values are put on each side of the best.
+    time, until the loss has risen by what `patience` needless degrees of freedom would add, in
+    case the rise is a bump before the real minimum. Then, `rounds` times, `refine` values are put on each side of the best.
     """
 
     given: tuple[float, ...] | None = None
@@ -32,6 +33,7 @@ class Dial:
     growth: int = 1
     refine: int = 1
     rounds: int = 4
+    patience: float = 20.0
 
     @property
     def fixed(self) -> bool:
@@ -109,7 +111,7 @@ class _Line:
         ladder = dial.first * dial.ratio ** np.arange(dial.rungs)
         self._add(np.concatenate([[0.0], ladder, -ladder[: dial.rungs * dial.signed]]))
         for end in (-1, 0)[: 1 + dial.signed]:
-            while self._open(end, rows):
+            while self._open(end, min(dial.patience / rows, 0.2)):
                 if abs(self.values[end]) > dial.first * _WIDEST:
                     if self.best == end % len(self.values):
                         message = (
@@ -125,21 +127,19 @@ class _Line:
             self._add((centre + np.outer(near - centre, steps)).ravel())
         return self.values[self.best]
 
-    def _open(self, end: int, rows: int) -> bool:
+    def _open(self, end: int, rise: float) -> bool:
         """Whether a better L may lie beyond this end (0 or -1) of the ladder."""
         loss, inner = self.loss[end], self.loss[1 if end == 0 else -2]
         if np.isinf(loss):
             return end == -1 and not np.isfinite(self.loss).any() and len(self.loss) < 30
         if abs(loss - inner) <= 1e-7 * abs(loss) + 1e-13:
             return False  # L no longer binds
-        # Each needless degree of freedom adds about 1 / rows of the loss. A rise of fewer than 20
-        # may be a bump before the real minimum.
         floor = self.loss.min()
-        return self.best == end % len(self.loss) or loss < floor + abs(floor) * min(20 / rows, 0.2)
+        return self.best == end % len(self.loss) or loss < floor + abs(floor) * rise
 
     def _add(self, values: Array) -> None:
-        self.values = np.union1d(self.values, values)
-        Ls = np.tile(self.L, (len(self.values), 1))
+        self.values = np.array(sorted({*self.values.tolist(), *values.tolist()}))
+        Ls = self.L[None].repeat(len(self.values), axis=0)
         Ls[:, self.axis] = self.values
         losses = self.trials.measure(Ls)
         self.loss = losses @ self.trials.shares

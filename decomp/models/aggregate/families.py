@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from decomp.arrays import Array, Mask
+from decomp.arrays import Array, Index, Mask
 from decomp.bases.curve import Curve
 from decomp.data.samples import Sample, spread_rows
 from decomp.data.splits import Split
@@ -49,6 +49,12 @@ class Folds:
         progress = corners + np.searchsorted(x, corners) / len(x)
         return Curve.through(progress / progress[-1], corners)
 
+    @cached_property
+    def coarse_bins(self) -> Index:
+        sample = self.axis.sample
+        bins = max(int(6 * len(sample) ** (1 / 3)), 48)
+        return sample.tie_ends if len(sample.tie_ends) <= bins else sample.bin_ends(bins)
+
     def rows(self, fold: int | None) -> Mask | None:
         return None if fold is None else self.splits[fold].train
 
@@ -74,7 +80,7 @@ class Member:
 class Family:
     """A class as a task for the two-stage solver that keeps the fits it makes."""
 
-    _spacing = 0.8  # between members, in log L
+    _spacing = 1.0  # between members, in log L
 
     def __init__(self, candidate: Any, folds: Folds, quick: bool) -> None:
         self.candidate, self.folds, self.quick = candidate, folds, quick
@@ -89,15 +95,22 @@ class Family:
     @cached_property
     def dials(self) -> list[Dial]:
         dials = UnivariateTask(self.axis, self.stage).dials
-        # Blending neighbours on the ladder does the work of refining, except for a slope.
-        coarse = self.quick and self.stage.survey.order > 1
-        return [replace(dial, rounds=0) for dial in dials] if coarse else dials
+        if not self.quick:
+            return dials
+        # Blending neighbours on a coarse ladder does the work of refining, except for a slope.
+        if has_path_kernel(self.stage):
+            return [replace(dials[0], ratio=1.3, rungs=26, growth=8, refine=8, patience=10)]
+        rounds = 2 if self.stage.survey.order == 1 else 0
+        first = 2 * self.stage.L_units[0]
+        return [replace(dials[0], first=first, ratio=3.5, rungs=3, rounds=rounds, patience=5)]
 
     def splits(self) -> list[Split]:
         return self._splits
 
     def engine(self, fold: int) -> Engine:
         bins = UnivariateTask(self.axis, self.stage).bins
+        if self.quick and self.stage.survey.order > 1:
+            bins = self.folds.coarse_bins  # finer detail is left to the other candidates
         return make_engine(self.stage, self.axis.sample, self._splits[fold].train, bins)
 
     def held_out(self, split: Split) -> HeldOut:
@@ -160,8 +173,9 @@ class SmoothFamily(Family):
 
     @cached_property
     def dials(self) -> list[Dial]:
-        first = (1.5 + 0.6 * self.candidate.k) * self.stage.L_units[0]
-        return [Dial(first=first, ratio=1.5, rungs=6, rounds=0)]
+        k = self.candidate.k
+        first, ratio = (1.0 + k) * self.stage.L_units[0], 1.2 + 1.2 / k
+        return [Dial(first=first, ratio=ratio, rungs=3, rounds=0, patience=8)]
 
     def engine(self, fold: int | None) -> Engine:
         smooth, stage, folds = self.candidate, self.stage, self.folds

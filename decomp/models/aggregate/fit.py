@@ -22,18 +22,17 @@ from decomp.shapes.smooth import Smooth
 
 
 def default_candidates(folds: Folds) -> list[Any]:
-    """Orders 1 and 2 in both directions, and smoothers, with the variants that the data call for."""
-    candidates: list[Any] = [Smooth(k) for k in (1, 2, 3, 4)]
+    """Orders 1 and 2 in both directions, and the smoothers that the data call for."""
+    # Each fold must find its own jumps, or the held-out rows would have had a say in them.
+    squared, count = type(folds.axis.settings.loss) is Squared, len(folds.splits)
+    jumps = squared and 2 * sum(bool(folds.steps(fold)) for fold in range(count)) > count
+    smoothers = [Smooth(1), Smooth(2, jumps), Smooth(4)]
+    if jumps:
+        smoothers.append(Smooth(4, jumps))
     x = folds.axis.sample.x
     if np.abs(x - np.linspace(0, 1, len(x))).max() > 0.2:
-        candidates += [Smooth(k, ranked=True) for k in (2, 3)]
-    # Each fold must find its own jumps, or the held-out rows would have had a say in them.
-    squared = type(folds.axis.settings.loss) is Squared
-    if squared and 2 * sum(bool(folds.steps(f)) for f in range(len(folds.splits))) > len(
-        folds.splits
-    ):
-        candidates += [Smooth(k, jumps=True) for k in (2, 4)]
-    return [*candidates, F(1, signed=True), -F(1, signed=True), F(2), -F(2)]
+        smoothers.append(Smooth(3, ranked=True))
+    return [*smoothers, F(1, signed=True), -F(1, signed=True), F(2), -F(2)]
 
 
 def fit_aggregate(
