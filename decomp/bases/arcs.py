@@ -23,4 +23,18 @@ def arcs(x: Array, values: Array, L: float, sign: float) -> Curve:
     pieces[:, :2] = chords.pieces
     pieces[1:-1, 1] -= half * h
     pieces[1:-1, 2] = half
-    return Curve(x, pieces)
+    wide = np.flatnonzero((h > 10 / len(h)) & (sign * half < 0) & (sign * half > -0.49 * L))
+    if not len(wide):
+        return Curve(x, pieces)
+
+    # Across a wide gap, make each turn at full curvature and run straight in between.
+    turn, bend = np.abs(half * h)[wide] / L, -sign * L / 2
+    start, chord = values[wide], chords.pieces[wide + 1, 1]
+    pieces[wide + 1, 2] = bend
+    at = np.column_stack([turn, h[wide] - turn])
+    added = np.zeros((len(wide), 2, 3))
+    added[..., 0] = (start - bend * turn**2)[:, None] + chord[:, None] * at
+    added[..., 1], added[:, 1, 2] = chord[:, None], bend
+    after = np.repeat(wide + 1, 2)
+    breaks = np.insert(x, after, (x[wide, None] + at).ravel())
+    return Curve(breaks, np.insert(pieces, after + 1, added.reshape(-1, 3), axis=0))

@@ -57,10 +57,13 @@ class GeneralEngine(Engine):
             c = solve_verified(self.problem, self.unknown.variables, self.stage.solver, polish)[0]
         except SolverError:
             # Very close knots are the usual cause, and they add next to nothing to the basis.
-            gap = next((g for g in _GAPS if np.diff(self.basis.breaks).min() <= g / 2), None)
+            # Those at the ends stay, since a fit may follow single points there.
+            breaks, inner = self.basis.breaks, self.basis.breaks[5:-5]
+            gap = next((g for g in _GAPS if np.diff(inner).min(initial=1.0) <= g / 2), None)
             if gap is None:
                 raise
-            self._pose(self.sample, Spline(separated(self.basis.breaks, gap), self.basis.degree))
+            breaks = np.unique(np.r_[breaks[:5], separated(inner, gap), breaks[-5:]])
+            self._pose(self.sample, Spline(breaks, self.basis.degree))
             self.name = f"Clarabel, with knots closer than {gap:g} of the range merged"
             return self.fit(L, polish)
         return self.stage.survey.curve(self.basis, c, L / self.stage.L_units)

@@ -42,7 +42,7 @@ class IsotonicEngine(Engine):
         return Curve.through(x, self.sign * values)
 
     def losses(self, Ls: Array, tests: Sequence[Sample]) -> Array:
-        slopes = Ls[:, 0] / self.stage.L_units[0]
+        slopes = (Ls / self.stage.L_units).sum(axis=1)
         order = np.argsort(-slopes)
         blocks, losses = self.blocks(slopes[order[0]]), np.empty((len(Ls), len(tests)))
         for column, test in zip(losses.T, tests, strict=True):

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from functools import lru_cache
-from math import ceil
+from math import ceil, factorial
 
 import numpy as np
 from scipy import sparse
@@ -53,7 +53,9 @@ class SmoothingEngine(Engine):
         basis, roughness, slope = _even_basis(k, cells)
         if self.warp:
             basis = Spline(self.warp(basis.breaks), k)
-        strength = max(frequency, 0.1 ** (4 / k)) ** (-2 * k) * (self.penalised or not frequency)
+        # At L = 0, just enough to shrink the top power a millionfold: more would cost digits.
+        polynomial = 1e6 * factorial(k) ** 2 / (factorial(2 * k) * factorial(2 * k + 1))
+        strength = self.penalised * frequency ** (-2 * k) if frequency else polynomial
         G, moments = normal_equations(basis.knots, k, s.x, self.columns, s.w)
         G += self.rows * strength * roughness + self.rows * slope
         solved = moments.copy()

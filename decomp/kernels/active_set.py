@@ -15,7 +15,7 @@ from decomp.kernels.coarsening import (
     residual,
     solve_banded,
 )
-from decomp.kernels.jit import kernel
+from decomp.kernels.jit import inner, kernel
 
 # Breaches of the optimality conditions are measured against the sums that cancel in them.
 _NEGLIGIBLE, _SETTLED, _ACCEPTABLE = 1e-17, 1e-13, 1e-9
@@ -54,7 +54,9 @@ def _by_working_sets(
         promising, violation, slope = _promising(G, b, W, c, side)
         if violation == 0:
             return slope < _SETTLED
-        rows = np.unique(np.clip(promising[:, None] + _STENCIL, 0, len(u) - 1))
+        near = np.zeros(len(u), bool)
+        near.put(promising[:, None] + _STENCIL[abs(_STENCIL) < len(u) / 200], True, mode="clip")
+        rows = np.flatnonzero(near)
     return False
 
 
@@ -117,7 +119,7 @@ def _restrict(
     return N, first, small_W, small_G, small_b
 
 
-@kernel
+@inner
 def _descend(
     G: Array, b: Array, W: Array, low: Array, high: Array, start: Array, side: Array, greedy: bool
 ) -> tuple[Array, Array]:
@@ -126,17 +128,20 @@ def _descend(
     The greedy way holds every violating row at once. The other walks from `start` and holds the
     first to block, which is slower and cannot raise the objective.
     """
-    rows, feasible = np.arange(len(side)), start.copy()
+    rows, feasible = np.empty(len(side), np.intp), start.copy()
+    for j in range(len(side)):
+        rows[j] = j
     while True:
         c, u = np.zeros(len(b)), start.copy()
         N, first, small_W, small_G, small = _restrict(G, b, W, low, high, c, u, side, rows)
         solve_banded(small_G, small)
         change = differences(small_W, small)
-        step = np.full(len(rows), np.inf)
+        step = np.empty(len(rows))
         shortest = np.inf
         for a in range(len(rows)):
             j = rows[a]
             u[j] += change[a]
+            step[a] = np.inf
             if u[j] < low[j] or u[j] > high[j]:
                 bound = low[j] if u[j] < low[j] else high[j]
                 step[a] = 0.0 if greedy else max(0.0, (bound - feasible[j]) / (u[j] - feasible[j]))
@@ -168,6 +173,8 @@ def _rounds(
     greedy, stalls = np.bool_(True), 0
     for _ in range(limit):
         rows, violation, slope = _promising(G, b, W, c, side)
+        if len(low) and low[0] == high[0]:  # no row can move
+            rows, violation = rows[:0], 0.0
         if stalls == 2 or (warm and violation == 0 and slope < _SETTLED):
             return max(violation, slope)
         N, first, small_W, small_G, small_b = _restrict(G, b, W, low, high, c, u, side, rows)

@@ -9,12 +9,12 @@ coarsened again.
 import numpy as np
 
 from decomp.arrays import Array, Index
-from decomp.kernels.jit import kernel
+from decomp.kernels.jit import inner, kernel
 
 U = np.uintp  # unsigned indices spare numba its test for negative ones
 
 
-@kernel
+@inner
 def local_basis(W: Array, rows: Index, shift: Array) -> tuple[Array, Index, Array, Array]:
     """The basis N, its offsets, its widths, and a small c whose u is `shift` outside `rows`.
 
@@ -32,11 +32,9 @@ def local_basis(W: Array, rows: Index, shift: Array) -> tuple[Array, Index, Arra
         elif i < len(shift):
             offset[i + 1] = offset[i] + shift[i]
 
-    sums = np.empty((3, len(rows) + k))
-    mass, scale, run = sums[0], sums[1], sums[2]
     for m in range(k - 2, -1, -1):
         terms, length = k - 1 - m, size - m - 1
-        sums[:] = 0.0
+        mass, scale, run = np.zeros(len(rows) + k), np.zeros(len(rows) + k), np.zeros(len(rows) + k)
         for i in range(length):
             mass[U(first[i])] += offset[i] * W[m, i]
             for a in range(terms):
@@ -61,7 +59,7 @@ def local_basis(W: Array, rows: Index, shift: Array) -> tuple[Array, Index, Arra
     return N, first, coarse, offset
 
 
-@kernel
+@inner
 def residual(G: Array, b: Array, c: Array) -> Array:
     """b - G c."""
     out = np.empty(len(b))
@@ -75,7 +73,7 @@ def residual(G: Array, b: Array, c: Array) -> Array:
     return out
 
 
-@kernel
+@inner
 def project(G: Array, g: Array, N: Array, first: Index) -> tuple[Array, Array]:
     """Banded N'GN, and N'g."""
     size, k = N.shape
@@ -112,7 +110,7 @@ def expand(N: Array, first: Index, small: Array, c: Array) -> None:
         c[i] += value
 
 
-@kernel
+@inner
 def differences(W: Array, c: Array) -> Array:
     """The u of c."""
     d = c.copy()

@@ -7,7 +7,7 @@ works on those blocks. A block is a row of sums; on it, f(x) = level - L (x - fi
 import numpy as np
 
 from decomp.arrays import Array, Mask
-from decomp.kernels.jit import kernel
+from decomp.kernels.jit import inner, kernel
 
 # Columns of a block. Sums over x are taken about the block's first x, which keeps their digits.
 FIRST, LAST, W, WY, WX = range(5)
@@ -18,7 +18,7 @@ HELD_W, HELD_WY, HELD_WX, HELD_WXX, HELD_WXY, GAP_START, GAP_END = range(5, 12)
 _CHUNK = 1024
 
 
-@kernel
+@inner
 def _pool_descents(total: Array, weight: Array, end: Array, count: int) -> int:
     """Merge each descending run. It has no branch, which on noisy data is what costs."""
     out = 0
@@ -42,9 +42,9 @@ def blocks_of(x: Array, y: Array, w: Array, rows: Mask, sign: float, L: float) -
     """Blocks of the isotonic fit to ``sign * y + L x`` on the chosen rows, at distinct x."""
     blocks = np.empty((len(x), 5))
     total, weight, end = np.empty(_CHUNK), np.empty(_CHUNK), np.empty(_CHUNK)
-    found = 0
+    found = np.intp(0)
     for start in range(0, len(x), _CHUNK):
-        count = 0
+        count = np.intp(0)
         for row in range(start, min(start + _CHUNK, len(x))):
             i, slot = np.uintp(row), np.uintp(count)
             total[slot], weight[slot], end[slot] = w[i] * (sign * y[i] + L * x[i]), w[i], row
@@ -70,7 +70,7 @@ def blocks_of(x: Array, y: Array, w: Array, rows: Mask, sign: float, L: float) -
     return blocks[: _merge(blocks, found, L, x, y, w)].copy()
 
 
-@kernel
+@inner
 def _merge(blocks: Array, count: int, L: float, x: Array, y: Array, w: Array) -> int:
     """Pool adjacent violators in place. x, y and w are the held-out rows, if blocks have any."""
     top = 0
@@ -102,7 +102,7 @@ def _merge(blocks: Array, count: int, L: float, x: Array, y: Array, w: Array) ->
     return top + 1
 
 
-@kernel
+@inner
 def _hold(blocks: Array, b: int, start: int, end: int, x: Array, y: Array, w: Array) -> None:
     """Add a range of held-out rows to block b. Rows beyond it count as lying at its ends."""
     first, last = blocks[b, FIRST], blocks[b, LAST]

@@ -28,7 +28,8 @@ def evidence(x: Array, y: Array, w: Array) -> tuple[Array, float]:
     """Squared z-scores of a step before each row, on top of a cubic; and that of a quintic."""
     n = len(x)
     basis, rest = np.zeros((7, n)), y.copy()  # orthonormal polynomials, by their recurrence
-    basis[1] = 1.0
+    for i in range(n):
+        basis[1, i] = 1.0
     smooth = before = 0.0
     for p in range(1, 7):
         norm = centre = along = 0.0

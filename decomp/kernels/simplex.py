@@ -15,17 +15,18 @@ def simplex_weights(G: Array) -> Array:
     as (l_i + l_j) / 2.
     """
     size = len(G)
-    w, used, count = np.zeros(size), np.zeros(size, np.intp), 1
+    w, used, count = np.zeros(size), np.empty(size, np.intp), 1
+    used[0] = 0
     for j in range(size):
         if G[j, j] < G[used[0], used[0]] - 1e-11 * abs(G[j, j]):
             used[0] = j
     w[used[0]] = 1.0
     for _ in range(4 * size):
         pull, value = np.zeros(size), 0.0
-        for j in used[:count]:
+        for a in range(count):
             for i in range(size):
-                pull[i] += G[j, i] * w[j]
-        for j in used[:count]:
+                pull[i] += G[used[a], i] * w[used[a]]
+        for j in range(size):
             value += w[j] * pull[j]
         entering, least = -1, value
         for j in range(size):
@@ -46,7 +47,9 @@ def simplex_weights(G: Array) -> Array:
                     H[a, b - a] = G[i, used[b + 1]] - G[o, used[b + 1]] + target[a]
                 H[a, 0] += 1e-13 * abs(G[o, o]) + 1e-9 * abs(H[a, 0])
             solve_banded(H, target)
-            first, step, leaving = 1.0 - target.sum(), 1.0, -1
+            first, step, leaving = 1.0, 1.0, -1
+            for a in range(m):
+                first -= target[a]
             for a in range(count):
                 now, then = w[used[a]], target[a - 1] if a else first
                 if then < 0 and now / (now - then) < step:

@@ -6,10 +6,10 @@ A symmetric banded matrix G is stored by rows: ``G[i, d]`` is the entry (i, i + 
 import numpy as np
 
 from decomp.arrays import Array
-from decomp.kernels.jit import kernel
+from decomp.kernels.jit import inner, kernel
 
 
-@kernel
+@inner
 def _de_boor(knots: Array, degree: int, cell: int, x: float, out: Array) -> None:
     """The B-splines of a degree that are non-zero on ``knots[cell : cell + 2]``, at x."""
     out[0] = 1.0

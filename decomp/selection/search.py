@@ -22,7 +22,8 @@ class Dial:
 
     The ladder has 0, and `rungs` values from `first` up by `ratio`. It grows by `growth` rungs at a
     time, until the loss has risen by what `patience` needless degrees of freedom would add, in
-    case the rise is a bump before the real minimum. Then, `rounds` times, `refine` values are put on each side of the best.
+    case the rise is a bump before the real minimum.
+    Then, `rounds` times, `refine` values are put on each side of the best.
     """
 
     given: tuple[float, ...] | None = None
@@ -119,7 +120,9 @@ class _Line:
                         )
                         warnings.warn(message, SearchWarning, stacklevel=2)
                     break
-                self._add(self.values[end] * dial.ratio ** np.arange(1, dial.growth + 1))
+                inner = self.loss[1 if end == 0 else -2]
+                stride = 2 if self.loss[end] < inner - 0.1 * _size(inner) else 1  # still far off
+                self._add(self.values[end] * dial.ratio ** (stride * np.arange(1, dial.growth + 1)))
         steps = np.arange(1, dial.refine + 1) / (dial.refine + 1)
         for _ in range(dial.rounds):
             centre = self.values[self.best]
@@ -132,10 +135,10 @@ class _Line:
         loss, inner = self.loss[end], self.loss[1 if end == 0 else -2]
         if np.isinf(loss):
             return end == -1 and not np.isfinite(self.loss).any() and len(self.loss) < 30
-        if abs(loss - inner) <= 1e-7 * abs(loss) + 1e-13:
+        if abs(loss - inner) <= 1e-7 * _size(loss) + 1e-13:
             return False  # L no longer binds
         floor = self.loss.min()
-        return self.best == end % len(self.loss) or loss < floor + abs(floor) * rise
+        return self.best == end % len(self.loss) or loss < floor + _size(floor) * rise
 
     def _add(self, values: Array) -> None:
         self.values = np.array(sorted({*self.values.tolist(), *values.tolist()}))
@@ -147,5 +150,10 @@ class _Line:
         if len(feasible):
             criterion = self.trials.selector.criterion(losses[feasible])
             # Among ties, the smallest L: rounding must not decide.
-            tied = feasible[criterion <= criterion.min() + 1e-9 * abs(self.loss.min()) + 1e-14]
+            tied = feasible[criterion <= criterion.min() + 1e-9 * _size(self.loss.min()) + 1e-14]
             self.best = int(tied[np.argmin(np.abs(self.values[tied]))])
+
+
+def _size(loss: float) -> float:
+    """The scale on which losses differ. In standard units only gross outliers make one exceed 1."""
+    return min(abs(loss), 1.0) + 1e-6 * abs(loss)

@@ -118,8 +118,8 @@ def test_dates_in_declarations():
 
 def test_each_relaxation_has_its_own_L():
     rng = np.random.default_rng(0)
-    x = rng.random(80)
-    y = np.minimum(8 * x, 2 - 2 * x) + 0.01 * rng.standard_normal(80)
+    x = rng.random(1000)
+    y = np.minimum(8 * x, 2 - 2 * x) + 0.1 * rng.standard_normal(1000)
     model = ShapeRegressor(F(1) & -F(1), cv=2).fit(x, y)
     np.testing.assert_allclose(model.L_, [2, 8], rtol=0.25)
     assert list(model.path_) == ["L1", "L2", "loss"]

@@ -174,7 +174,7 @@ class SmoothFamily(Family):
     @cached_property
     def dials(self) -> list[Dial]:
         k = self.candidate.k
-        first, ratio = (1.0 + k) * self.stage.L_units[0], 1.2 + 1.2 / k
+        first, ratio = (0.5 + 1.5 * k) * self.stage.L_units[0], 1.2 + 1.2 / k
         return [Dial(first=first, ratio=ratio, rungs=3, rounds=0, patience=8)]
 
     def engine(self, fold: int | None) -> Engine:

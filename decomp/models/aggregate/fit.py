@@ -52,7 +52,7 @@ def fit_aggregate(
     knots, weights = _along_x(stacking_of(members, folds).weights(local), x)
 
     # Averaging the folds' fits is steadier than a refit, but only dealt folds span the data.
-    refit = settings.refit and not (default and folds.dealt)
+    refit = settings.refit and not (default and folds.dealt and len(x) >= 30)
     parts = []
     for family in families:
         own = [(m, w) for (f, m), w in zip(members, weights.T, strict=True) if f is family]
