@@ -1,0 +1,118 @@
+"""From a shape, a list of shapes or none, to a fitted density."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from decomp.arrays import Array
+from decomp.bases.curve import Curve
+from decomp.data.samples import Scale
+from decomp.data.splits import Split
+from decomp.data.tables import Data
+from decomp.errors import DataError, SolverError
+from decomp.kernels.simplex import simplex_weights
+from decomp.models.axis import Fitted
+from decomp.models.candidates import read_shapes
+from decomp.models.density.distribution import Density, Distribution
+from decomp.models.density.draws import Draws
+from decomp.models.density.model import ClassDensity, DensityModel, MixedDensity
+from decomp.models.density.quadrature import gauss
+from decomp.models.density.segments import mean_of_segments
+from decomp.models.density.support import find_support, read_ends
+from decomp.models.density.task import DensityTask
+from decomp.models.univariate import UnivariateModel
+from decomp.settings import Settings
+from decomp.shapes.base import Shape
+from decomp.shapes.function import Units
+from decomp.shapes.orders import F, Sigma
+from decomp.shapes.survey import survey
+from decomp.two_stage import two_stage
+
+# Each with whether it applies to the logarithm.
+DEFAULTS = [(F(1), False), (-F(1), False), (Sigma(2), True), (Sigma(3), True)]
+
+
+def fit_density(
+    shape: Any, log: bool, support: Any, data: Data, settings: Settings
+) -> DensityModel:
+    shapes = read_shapes(shape, data, "ShapeDensity")
+    candidates = DEFAULTS if shape is None else [(each, log) for each in shapes]
+    column, x = data.X.columns[0], data.X.values[0]
+    seen = x if data.w is None else x[data.w > 0]
+    x = np.unique(seen)
+    if len(x) < 2:
+        raise DataError(
+            "A density needs at least 2 distinct values of positive weight, found 1 sample."
+        )
+    units = Units(Scale.of_range(x), column=column)
+    records = [survey(each, units.x.standard(x), units).record for each in shapes]
+    ends = read_ends(support, column, np.inf if shape is None else np.nan)
+    found = find_support(x, len(seen), ends, records, margin=shape is None or not log)
+    draws = Draws.of(data, settings, found)
+    if isinstance(shape, Shape):
+        density, member = _fit_class(DensityTask(draws, shape, log))
+        return ClassDensity(Distribution.on(draws.support, [density]), column, member, log)
+    tasks = [DensityTask(draws, *candidate, alone=False) for candidate in candidates]
+    return _fit_mixture(tasks, draws, default=shape is None)
+
+
+def _fit_class(task: DensityTask) -> tuple[Density, UnivariateModel]:
+    result, stage = two_stage(task, task.draws.settings), task.stage
+    curve = Curve.mean([curve for curve, _ in result.fits])
+    path = replace(result.path, loss=task.in_units(result.path.loss))
+    relaxations = tuple(stage.survey.record.relaxations)
+    f = Fitted(curve, stage.units)
+    density = Density(curve, task.log)
+    member = UnivariateModel(task.shape, f, relaxations, path, result.fits[0][1])
+    return density.times(1 / density.mass()), member
+
+
+def _fit_mixture(tasks: Sequence[DensityTask], draws: Draws, default: bool) -> MixedDensity:
+    splits, candidates = draws.splits, []
+    for task in tasks:
+        # On extreme tails a high order can fail. The default's other candidates then stand in.
+        with suppress(*[SolverError] * default):
+            density, member = _fit_class(task)
+            folds = [task.trained(member.search.best, split) for split in splits]
+            path = member.path.assign(candidate=task.name)
+            candidates.append((task.name, member.L, path, density, folds))
+    names, Ls, paths, densities, trained = map(list, zip(*candidates, strict=True))
+    if default:
+        trained.append([mean_of_segments(draws, split.train) for split in splits])
+        names, Ls = [*names, "segments"], [*Ls, np.nan]
+        densities.append(mean_of_segments(draws, None))
+    errors = [
+        _errors(draws, *fold) for fold in zip(splits, zip(*trained, strict=True), strict=True)
+    ]
+    held_out = sum(draws.w[split.test].sum() for split in splits)
+    G, b, loss = (np.sum(part, axis=0) / held_out for part in zip(*errors, strict=True))
+    weights = simplex_weights(G - np.add.outer(b, b))
+    loss *= draws.support.mass / draws.support.scale.unit
+    table = pd.DataFrame({"candidate": names, "weight": weights, "L": Ls, "held-out loss": loss})
+    parts = [part.times(a) for part, a in zip(densities, weights, strict=True) if a > 0]
+    if default:  # as much again as a tail holds is spread evenly, so that no value is impossible
+        share, flat = draws.support.tail_mass, Density(Curve.through(np.arange(2.0), np.ones(2)))
+        parts = [*(part.times(1 - share) for part in parts), flat.times(share)]
+    distribution = Distribution.on(draws.support, parts)
+    return MixedDensity(
+        distribution, draws.data.X.columns[0], table, pd.concat(paths, ignore_index=True)
+    )
+
+
+def _errors(draws: Draws, split: Split, densities: Sequence[Density]) -> tuple[Array, Array, Array]:
+    """Totals over held-out rows: G and b, and each candidate's own squared error less a constant.
+
+    For a mixture a, ``a'Ga - 2 b'a`` is a squared error with the weight 1 / sqrt(density). That is
+    halfway to the likelihood: neither a peak nor a stray row decides alone.
+    """
+    breaks = np.unique(np.concatenate([density.curve.breaks for density in densities]))
+    nodes, widths = (part.ravel() for part in gauss(breaks[:-1], breaks[1:]))
+    f, seen = (np.array([density(u) for density in densities]) for u in (nodes, draws.centres))
+    totals = draws.totals(split.test)
+    widths = widths * totals.sum()
+    on_f, on_seen = (1 / np.sqrt(values.mean(axis=0) + 1e-3) for values in (f, seen))
+    return (f * widths * on_f) @ f.T, seen @ (totals * on_seen), f**2 @ widths - 2 * seen @ totals

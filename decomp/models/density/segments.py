@@ -1,0 +1,44 @@
+"""The default's candidate for densities that jump both ways, which no class of one sign holds."""
+
+import numpy as np
+
+from decomp.arrays import Mask
+from decomp.bases.curve import Curve
+from decomp.kernels.partitions import mean_lines, segment_chances, segment_lines
+from decomp.models.density.distribution import Density
+from decomp.models.density.draws import Draws
+from decomp.models.density.knots import evenly, graded
+
+_FIRST_CUTS = 100
+_JUMPS = 2.0  # the prior's rate of cuts
+
+
+def mean_of_segments(draws: Draws, rows: Mask | None) -> Density:
+    """The posterior mean of a density that is linear between cuts at unknown places.
+
+    Cuts are sought on a coarse grid, and then ever more finely where they are likely.
+    """
+    x, w = draws.centres, draws.w if rows is None else draws.w[rows]
+    totals = draws.totals(rows) * (w.sum() / np.einsum("i,i", w, w))  # as effective counts
+    points = graded(np.unique(np.r_[0.0, x, 1.0]), 2 * float(np.median(np.diff(x))))
+    middles = (points[1:] + points[:-1]) / 2
+    places = np.r_[0.0, middles[int(x[0] > 0) : len(middles) - int(x[-1] < 1)], 1.0]
+    below = np.searchsorted(x, places)
+    below[-1] = len(x)
+    count, moment = (np.append(0.0, np.cumsum(part))[below] for part in (totals, totals * x))
+
+    at = evenly(places, _FIRST_CUTS)
+    for _ in range(4):
+        cuts, counts = places[at], count[at]
+        score, tilt = segment_lines(cuts, counts, moment[at])
+        chance = segment_chances(score + np.log(_JUMPS * np.gradient(at) / len(places)))
+        cut = chance.sum(axis=0)[:-1]
+        likely = np.flatnonzero(cut > max(0.1, np.sort(cut)[-25:][0] + 1e-6))
+        finer = np.union1d(at, np.linspace(at[likely - 1], at[likely + 1], 9).astype(np.intp))
+        if len(finer) == len(at):
+            break
+        at = finer
+    pieces = np.pad(mean_lines(cuts, counts, tilt, chance), ((1, 1), (0, 0)))
+    pieces[-1, 0] = pieces[-2] @ [1.0, cuts[-1] - cuts[-2]]
+    density = Density(Curve(cuts, pieces))
+    return density.times(1 / density.mass())

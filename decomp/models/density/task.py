@@ -1,0 +1,163 @@
+"""One class of densities, as a task for the two-stage solver."""
+
+from dataclasses import dataclass, field, replace
+from functools import cache, cached_property
+
+import numpy as np
+
+from decomp.arrays import Array, Mask
+from decomp.bases.curve import Curve
+from decomp.bases.knots import separated, subdivided
+from decomp.bases.spline import Spline
+from decomp.data.splits import Split
+from decomp.engines.base import Stage
+from decomp.errors import EmptyClassError
+from decomp.models.density.distribution import Density
+from decomp.models.density.draws import Draws
+from decomp.models.density.engines import Grid, Integral, LeastSquares, Likelihood
+from decomp.models.density.knots import spread_knots, step_knots
+from decomp.models.density.quadrature import lobatto
+from decomp.selection.search import Dial
+from decomp.shapes.bands import band_of
+from decomp.shapes.base import Shape
+from decomp.shapes.declarations import Bounded, Positive
+from decomp.shapes.survey import survey
+from decomp.two_stage import HeldOut
+
+
+@dataclass(frozen=True)
+class DensityTask:
+    """Its fits are curves, each with the name of the engine that made it.
+
+    A task that stands `alone`, outside any mixture, gives the classical estimators exactly.
+    """
+
+    draws: Draws
+    shape: Shape
+    log: bool
+    alone: bool = True
+    _folds: dict[int, LeastSquares | Likelihood] = field(default_factory=dict)
+
+    @property
+    def name(self) -> str:
+        return f"{'log ' * self.log}{self.shape!r}"
+
+    @cached_property
+    def stage(self) -> Stage:
+        stage = self._stage(self.shape)
+        return stage if self.log or stage.survey.band else self._constrained
+
+    @cached_property
+    def dials(self) -> list[Dial]:
+        order = self.stage.survey.order
+        ladder = Dial(ratio=1.0 + order, rounds=2 + self.alone)
+        relaxations = [relaxation for relaxation, _ in self.stage.survey.record.relaxations]
+        first = 2.0 ** (order - 2) * self.draws.height**order
+        return [
+            replace(ladder, given=r.given, signed=r.signed, first=first * unit)
+            for r, unit in zip(relaxations, self.stage.L_units, strict=True)
+        ]
+
+    @property
+    def w(self) -> Array:
+        return self.draws.w
+
+    def splits(self) -> list[Split]:
+        return self.draws.splits
+
+    def held_out(self, split: Split) -> HeldOut:
+        @cache
+        def totals(blocks: int) -> Array:
+            return np.array([self.draws.totals(rows) for rows in split.blocks(blocks)])
+
+        return lambda Ls, blocks: np.array([totals(blocks) @ self._losses(L, split) for L in Ls])
+
+    def trained(self, L: Array, split: Split) -> Density:
+        """The search's fit to a split's training rows."""
+        if id(split) not in self._folds:
+            self._folds[id(split)] = self._solver(self._grid, split.train)
+        density = Density(self._folds[id(split)].rough(L), self.log)
+        nodes, weights = self._rule
+        return density.times(1 / (weights @ density(nodes)))
+
+    def fit(self, L: Array, rows: Mask | None) -> tuple[Curve, str]:
+        solver = self._solver(self._grid, rows) if rows is not None else self._whole(L)
+        curve = solver.exact(L)
+        if curve is None:
+            solver = self._solver(self._grid_of(self._constrained), rows)
+            curve = solver.rough(L)
+        return curve, solver.engine.name
+
+    def in_units(self, loss: Array) -> Array:
+        """A held-out loss as the user's mean of ``-log f``, or integral of f^2 less twice mean f."""
+        f = self.stage.units.y
+        return loss - 1 - f.origin if self.log else loss * f.unit
+
+    def _losses(self, L: Array, split: Split) -> Array:
+        """The loss of a held-out row in each bin. It is of order 1, and bounded above."""
+        try:
+            density = self.trained(L, split)
+        except EmptyClassError:
+            return np.full(len(self.draws.centres), np.inf)
+        f, height = density(self.draws.centres), self.draws.height
+        if self.log:
+            # One row's worth of uniform density, so that no stray row can decide L.
+            return 1 - np.log((f + 1 / len(self.w)) / height)
+        nodes, weights = self._rule
+        return (weights @ density(nodes) ** 2 - 2 * f) / height
+
+    def _stage(self, shape: Shape) -> Stage:
+        x, units = self.draws.centres, self.draws.units(self.log)
+        # With a bound in play, even an open one, a survey picks a true spline over one whose knots
+        # are joined by arcs afterwards. Arcs would change the mass.
+        found = replace(survey(shape & Bounded(), np.r_[0.0, x, 1.0], units), band=band_of(shape))
+        return Stage(found, units, found.L_units(x, units), solver=self.draws.settings.solver)
+
+    @cached_property
+    def _constrained(self) -> Stage:
+        return self._stage(self.shape & Positive() & Integral(self.draws.support.mass))
+
+    @cached_property
+    def _grid(self) -> Grid:
+        return self._grid_of(self.stage)
+
+    @cached_property
+    def _rule(self) -> tuple[Array, Array]:
+        basis = self._grid.basis
+        return lobatto(basis.breaks, basis.degree + 2)
+
+    def _grid_of(self, stage: Stage) -> Grid:
+        x, found = self.draws.distinct.x, stage.survey
+        if found.order == 1:
+            count = np.clip(8 * len(x) ** 0.5, 100, 2000 if found.band else 400)
+        else:
+            count = np.clip(6 * len(x) ** (1 / 3), 60, 300 if found.band else 120)
+        marks = stage.units.x.standard(np.array(found.record.points + found.record.cuts))
+        knots = separated(np.union1d(spread_knots(x, int(count)), marks.clip(0, 1)), 1e-11)
+        if len(knots) <= found.order:
+            knots = subdivided(knots, 2 * found.order)
+        return Grid.of(stage, Spline(knots, found.degree), self.draws.height)
+
+    def _solver(self, grid: Grid, rows: Mask | None) -> LeastSquares | Likelihood:
+        draws, distinct = self.draws, self.draws.distinct
+        data = (distinct.x, distinct.w) if rows is None else (draws.centres, draws.totals(rows))
+        if not self.log:
+            return LeastSquares(grid, grid.target(*data))
+        floor = 0.01 / len(distinct) * np.ptp(distinct.x) ** 2  # too little to move the variance
+        return Likelihood(grid, grid.polygon(*data), floor, len(self.w))
+
+    def _whole(self, L: Array) -> LeastSquares | Likelihood:
+        """For all rows. Monotone and log-concave fits turn only at the data, so need no grid."""
+        band, distinct = self.stage.survey.band, self.draws.distinct
+        classical = band and (band.k == 1 or (self.log and band.k == 2 and band.sign < 0))
+        if not (band and classical and self.alone) or band.two_sided or band.slope or L.any():
+            return self._solver(self._grid, None)
+        x = distinct.x
+        knots = step_knots(x, band.sign) if band.k == 1 else x
+        if self.log and band.k == 1:
+            knots = knots[knots >= x[0]] if band.sign > 0 else knots[knots <= x[-1]]
+        grid = Grid.of(
+            self.stage, Spline(separated(knots, 1e-11 * (band.k - 1)), 1), self.draws.height
+        )
+        target = grid.target(x, distinct.w)
+        return Likelihood(grid, target, 0.0, len(x)) if self.log else LeastSquares(grid, target)

@@ -1,0 +1,1 @@
+"""Regression on one endogenous column, with instruments."""
