@@ -28,21 +28,21 @@ def add_gram(first: np.ndarray, values: Array, h: Array, rows: Index, G: Array) 
 
 
 @kernel
-def times(first: np.ndarray, values: Array, c: Array) -> Array:
-    """B c."""
+def times(first: np.ndarray, values: Array, terms: Index, c: Array) -> Array:
+    """B c, over some terms."""
     out = np.zeros(first.shape[1])
-    for j in range(len(first)):
+    for j in terms:
         for i in range(len(out)):
-            for a in range(3):
-                out[i] += values[j, i, a] * c[U(first[j, i] + a)]
+            at, B = U(first[j, i]), values[j, i]
+            out[i] += B[0] * c[at] + B[1] * c[at + U(1)] + B[2] * c[at + U(2)]
     return out
 
 
 @kernel
-def transposed_times(first: np.ndarray, values: Array, r: Array, size: int) -> Array:
-    """B' r."""
+def transposed_times(first: np.ndarray, values: Array, terms: Index, r: Array, size: int) -> Array:
+    """B' r, over some terms."""
     out = np.zeros(size)
-    for j in range(len(first)):
+    for j in terms:
         for i in range(len(r)):
             for a in range(3):
                 out[U(first[j, i] + a)] += values[j, i, a] * r[i]

@@ -17,8 +17,7 @@ _MOST_LABELS = 25
 def plot_additive(model: AdditiveModel, data: Data) -> Figure:
     """Each term on one vertical scale, over its partial residuals if f is on the scale of y."""
     data = data if data.w is None else data.take(data.w > 0)
-    largest = sorted(model.terms, key=lambda term: -term.spread)[:_MOST_PANELS]
-    terms = [term for term in model.terms if any(term is other for other in largest)]
+    terms = shown_terms(model)
     figure, axes = panels(len(terms), 3 if len(terms) in (3, 5, 6, 9) else 4)
     residual = None if model.linked else data.y - model.predict(data.X)
     for ax, term in zip(axes, terms, strict=True):
@@ -39,6 +38,12 @@ def plot_additive(model: AdditiveModel, data: Data) -> Figure:
     if len(terms) < len(model.terms):
         figure.suptitle(f"The {len(terms)} largest of {len(model.terms)} terms")
     return figure
+
+
+def shown_terms(model: AdditiveModel) -> list[Term]:
+    """The terms that get a panel, in order."""
+    largest = sorted(model.terms, key=lambda term: -term.spread)[:_MOST_PANELS]
+    return [term for term in model.terms if any(term is other for other in largest)]
 
 
 def _draw_levels(ax: Axes, f: Levels, column: Column, x: Array, partial: Array | None) -> None:

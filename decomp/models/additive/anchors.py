@@ -14,6 +14,7 @@ from decomp.engines.choose import make_engine
 from decomp.engines.general import GeneralEngine
 from decomp.engines.verified import CVXPY_LOCK
 from decomp.errors import EmptyClassError, ShapeError
+from decomp.models.additive.stepped import SteppedStage
 
 _PULL = 1e-7  # of a term's mean towards 0, which settles its level where the class does not
 _ZIGZAG = Sample(np.linspace(0, 1, 13), (-1.0) ** np.arange(13), np.ones(13))
@@ -62,6 +63,8 @@ def raised(curve: Curve, shift: float) -> Curve:
 
 def term_engine(stage: Stage, sample: Sample, bins: Index | None = None) -> Engine:
     """The engine of one term, on rows with distinct x."""
+    if isinstance(stage, SteppedStage):
+        return stage.engine(sample)
     engine = make_engine(stage, sample, None, bins)
     if isinstance(stage, AnchoredStage) and isinstance(engine, GeneralEngine):
         return AnchoredEngine(stage, engine.sample, engine.basis)

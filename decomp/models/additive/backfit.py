@@ -8,7 +8,7 @@ from decomp.models.additive.blocks import Block
 from decomp.models.additive.ridge import Design, Ridge
 from decomp.models.additive.rows import Rows
 
-MODE = "anderson"
+_CYCLE = 20  # sweeps between strides
 
 
 class Backfit:
@@ -32,13 +32,14 @@ class Backfit:
         """The values of term j."""
         if j in self.blocks:
             return self.values[1 + list(self.blocks).index(j)]
-        return self.ridge.design.times(self.ridge.beta, slice(j, j + 1))
+        return self.ridge.design.times(self.ridge.beta * (self.ridge.design.term == j))
 
     def penalise(self, penalty: Array) -> None:
         """Change the ridge's penalties. Terms that have blocks stay out of it."""
-        design = self.ridge.design
-        self.ridge.penalise(np.where(np.isin(design.term, list(self.blocks)), np.inf, penalty))
-        self.values[0] = design.times(self.ridge.beta)
+        ridge = self.ridge
+        penalty = np.where(np.isin(ridge.design.term, list(self.blocks)), np.inf, penalty)
+        self.values[0] -= ridge.design.times(ridge.beta * np.isinf(penalty))
+        ridge.penalise(penalty)
 
     def adopt(self, j: int, block: Block, z: Array, h: Array) -> None:
         """Let a block fit term j from now on, starting with what the other terms leave of z."""
@@ -60,30 +61,47 @@ class Backfit:
         return values, np.einsum("i,i,i", h, r, r) + self.ridge.cost
 
     def solve(self, z: Array, h: Array, tolerance: float, sweeps: int) -> bool:
-        """Minimise the sum of h (z - f)^2. True if a sweep came to move no part by `tolerance`.
+        """Minimise the sum of h (z - f)^2; True if done within so many sweeps.
 
-        Each part is then optimal given the others, which for this problem makes the sum optimal.
-        Plain sweeps crawl on correlated columns, so each starts from an extrapolation.
+        It is done when no part moves by `tolerance` times the residuals' size. Each part is then
+        optimal given the others, which for this problem makes the sum optimal. Plain sweeps crawl
+        on correlated columns, so each starts from an extrapolation.
         """
         root = np.sqrt(h / self.w.sum())
-        start, best, mixer = self.values, np.inf, Anderson()
-        self.n = 0
-        k = 0
-        for _ in range(sweeps):
-            self.n += 1
+        start = past = self.values
+        best, mixer, due = np.inf, Anderson(), _CYCLE
+        for count in range(1, sweeps + 1):
             values, loss = self.sweep(start, z, h)
-            step = (values - start) * root
-            if np.einsum("ij,ij->i", step, step).max() <= tolerance**2:
+            step, noise = (values - start) * root, np.sqrt(loss / self.w.sum())
+            moved = np.sqrt(np.einsum("ij,ij->i", step, step).max())
+            # A plain sweep cannot raise the loss, unless the solvers' own error is all that is left.
+            spent = start is self.values and loss >= best and moved <= 1e-5 * noise + 1e-7
+            if spent or moved <= tolerance * noise + 1e-11:
                 self.values = values
                 return True
             if start is not self.values and loss > best * (1 + 1e-13):
-                start, mixer, k = self.values, Anderson(), 0
-            elif MODE == "anderson":
-                self.values, best = values, loss
-                start = mixer.next(values, step[1:] if self.blocks and step[1:].any() else step)
-            else:
-                start = values + k / (k + 3) * (values - self.values)
-                k += 1
-                self.values, best = values, loss
+                start, mixer = self.values, Anderson()
+                continue
+            self.values, best = values, loss
+            start = mixer.next(values, step)
+            if count >= due:
+                due = count + _CYCLE
+                best, past = self._stride(past, best, z, h), values
+                if self.values is not values:
+                    start, mixer = self.values, Anderson()
         self.values = self.sweep(self.values, z, h)[0]  # so that the curves match the values
         return False
+
+    def _stride(self, past: Array, best: float, z: Array, h: Array) -> float:
+        """Go on from `past` through the present values, ever further while the loss falls.
+
+        Terms that cancel each other can drift at a steady pace, which mixing cannot speed up.
+        """
+        direction = self.values - past
+        for doubling in range(30):
+            values = self.sweep(self.values + 2**doubling * direction, z, h)[0]
+            values, loss = self.sweep(values, z, h)
+            if loss >= best * (1 - 1e-14):
+                break
+            self.values, best = values, loss
+        return best

@@ -52,6 +52,11 @@ class Covariate:
     def distinct(self) -> int:
         return len(self.axis.sample.tie_ends)
 
+    @property
+    def fine(self) -> int:
+        """A count of cells that can stand in for the rows even at a jump."""
+        return max(4096, len(self.x) // 16)
+
     def cells(self, most: int) -> Cells:
         """A cell for each distinct x, or about `most` cells if that is fewer."""
         most = min(most, self.distinct)
@@ -88,9 +93,15 @@ class Block:
 
     def __init__(self, posed: Posed, L: Array, exact: bool) -> None:
         self.covariate, self.stage, self.L = posed.covariate, posed.stage, L
-        self._exact = exact or has_path_kernel(self.stage)
-        bins = 1000 if kernel_band(self.stage) else 200
-        self.cells = self.covariate.cells(self.covariate.distinct if self._exact else bins)
+        self._exact, covariate = exact, self.covariate
+        bins = (
+            covariate.fine
+            if has_path_kernel(self.stage)
+            else 1000
+            if kernel_band(self.stage)
+            else 200
+        )
+        self.cells = covariate.cells(covariate.distinct if exact else bins)
         self._engine: Engine | None = None
 
     def fit(self, r: Array, h: Array) -> Array:

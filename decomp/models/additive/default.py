@@ -4,15 +4,17 @@ Every column starts as a penalised spline, which shrinks to a line or to nothing
 for no more. A class takes a column over when it clearly predicts held-out rows better.
 """
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 
-from decomp.arrays import Array
+from decomp.arrays import Array, Mask
 from decomp.data.columns import Column
 from decomp.data.tables import Data
 from decomp.models.additive.backfit import Backfit
 from decomp.models.additive.blocks import Block, Covariate
-from decomp.models.additive.descent import descend, working
+from decomp.models.additive.descent import settle, working
 from decomp.models.additive.finish import finish
 from decomp.models.additive.folds import Choice, Folds, Vacancy
 from decomp.models.additive.model import AdditiveModel
@@ -21,13 +23,14 @@ from decomp.models.additive.plan import Slot, design_of, level_counts
 from decomp.models.additive.rows import Rows
 from decomp.selection.selectors import SELECTORS
 from decomp.settings import Settings
-from decomp.shapes.base import Shape
+from decomp.losses import Squared
+from decomp.models.additive.stepped import SteppedStage
 from decomp.shapes.orders import F
 
 _JUMPS = (F(1, signed=True), -F(1, signed=True))
 _KINKS = (F(2), -F(2))
 _FEWEST = 30  # rows; with fewer, held-out losses cannot tell classes apart
-MARGIN = 2.0  # standard errors by which a class must beat the spline
+_MARGIN = 2.0  # standard errors by which a class must beat the spline
 _ROUNDS = 4
 
 
@@ -41,29 +44,40 @@ def fit_default(data: Data, settings: Settings) -> AdditiveModel:
     whole = Backfit(rows, rows.w, design, np.where(tuned, np.inf, 0.0))
     tune(whole, tuned)
     if len(rows) < _FEWEST and settings.refit:
-        return finish(slots, whole, None, 1e-7)
+        return finish(slots, whole, None, exact=False)
 
-    folds, noise = Folds(whole), np.full(len(slots), np.inf)
-    for _ in range(_ROUNDS * (len(rows) >= _FEWEST)):
-        changed = False
-        # Strong columns first, since their errors are the others' noise.
-        for j in sorted(range(len(slots)), key=lambda j: -whole.term(j).var()):
-            slot, now = slots[j], folds.loss()
-            if slot.covariate is None or slot.note or slot.covariate.distinct < 4:
+    folds = Folds(whole)
+    if len(rows) >= _FEWEST:
+        _contest(slots, whole, folds, tuned)
+    return finish(slots, whole, folds, exact=False)
+
+
+def _contest(slots: list[Slot], whole: Backfit, folds: Folds, tuned: Mask) -> None:
+    """Challenge each column, and again whenever the others have lowered the noise it is seen in."""
+    ordered = {
+        j: slot.covariate
+        for j, slot in enumerate(slots)
+        if slot.covariate and not slot.note and slot.covariate.distinct >= 4
+    }
+    seen_in = np.full(len(slots), np.inf)
+    for turn in range(_ROUNDS):
+        changed, tuned_in = False, folds.loss()
+        for j in sorted(ordered, key=lambda j: -round(whole.term(j).var(), 9)):
+            if folds.loss() > 0.9 * seen_in[j]:
                 continue
-            if now > 0.9 * noise[j]:
-                continue  # little has changed since its last turn
-            choice = _challenge(slot, folds.without(j, slot.covariate), _bends(whole, j))
+            vacancy = folds.without(j, ordered[j])
+            if turn == 0 and folds.loss() < 0.8 * tuned_in and not vacancy.has_steps:
+                continue  # its spline was tuned to more noise than is left, so it would lose unfairly
+            choice = _challenge(slots[j], vacancy, _bends(whole, j))
             if choice:
-                slot.choice, changed = choice, True
+                slots[j].choice, changed = choice, True
                 folds.adopt(j, choice.posed, choice.path.best)
                 whole.adopt(j, Block(choice.posed, choice.path.best, exact=False), *working(whole))
-            noise[j] = folds.loss() if choice else now
+            seen_in[j] = folds.loss()
         if not changed:
-            break
-        descend(whole, 1e-3, 30)
+            return
+        settle(whole)
         folds.settle(tune(whole, tuned))
-    return finish(slots, whole, folds, 1e-7)
 
 
 def _slots(rows: Rows) -> list[Slot]:
@@ -106,8 +120,13 @@ def _bends(fit: Backfit, j: int) -> bool:
 def _challenge(slot: Slot, vacancy: Vacancy, bends: bool) -> Choice | None:
     """The best class for a column, unless its spline does about as well."""
     assert slot.covariate is not None
-    shapes: tuple[Shape, ...] = _JUMPS + _KINKS * (bends or slot.choice is not None)
-    trials = [vacancy.trial(slot.covariate.pose(shape), rough=True) for shape in shapes]
+    rising, falling = map(slot.covariate.pose, _JUMPS)
+    candidates = [rising, falling]
+    if isinstance(vacancy.rows.settings.loss, Squared) and vacancy.has_steps:
+        candidates.append(replace(rising, stage=SteppedStage.like(rising.stage)))
+    if slot.choice.posed.stage.survey.order == 2 if slot.choice else bends:
+        candidates += map(slot.covariate.pose, _KINKS)
+    trials = [vacancy.trial(posed, rough=True) for posed in candidates]
     scores = np.array([trial.scores() for trial in trials])
     selector = SELECTORS[vacancy.rows.settings.selector]
     blocks = min(selector.blocks(len(trials)), scores.shape[1])
@@ -115,5 +134,5 @@ def _challenge(slot: Slot, vacancy: Vacancy, bends: bool) -> Choice | None:
     criterion = selector.criterion(means)
     best = int(np.argmax(criterion <= criterion.min() + 1e-9 * abs(means.mean()) + 1e-14))
     gain = vacancy.scores() - scores[best]
-    clear = gain.mean() > MARGIN * gain.std() / np.sqrt(len(gain)) + 1e-12
+    clear = gain.mean() > _MARGIN * gain.std() / np.sqrt(len(gain)) + 1e-12
     return trials[best].choice if clear or slot.choice else None

@@ -3,6 +3,7 @@
 import numpy as np
 
 from decomp.arrays import Array
+from decomp.engines.reweighting import minimise
 from decomp.losses import Loss, Squared
 from decomp.models.additive.backfit import Backfit
 
@@ -27,9 +28,9 @@ def working(fit: Backfit) -> tuple[Array, Array]:
     return f - slope / (2 * h), h * fit.w
 
 
-def objective(fit: Backfit) -> float:
-    used, rows = fit.w > 0, fit.rows
-    return fit.w[used] @ rows.settings.loss.score(rows.y[used], fit.f[used]) + fit.ridge.cost
+def settle(fit: Backfit) -> None:
+    """Minimise the loss closely enough to compare fits."""
+    descend(fit, 3e-3, 30)
 
 
 def descend(fit: Backfit, tolerance: float, sweeps: int) -> bool:
@@ -41,21 +42,18 @@ def descend(fit: Backfit, tolerance: float, sweeps: int) -> bool:
 
 
 def _newton(fit: Backfit, tolerance: float, sweeps: int) -> bool:
-    """Reweighted least squares. A step that raises the loss is retried with more curvature."""
-    best, caution, moved = np.inf, 1.0, 0.1
-    for _ in range(max(sweeps // 10, 3)):
-        before, f = fit.values, fit.f
-        z, h = working(fit)
-        fit.solve(f + (z - f) / caution, caution * h, max(moved / 100, tolerance), min(sweeps, 40))
-        value = objective(fit)
-        moved = caution * np.sqrt(h @ (fit.f - f) ** 2 / fit.w.sum())
-        if moved <= 10 * tolerance or abs(best - value) <= 1e-3 * tolerance * fit.w.sum():
-            return True
-        if value <= best:
-            best, caution = value, max(caution / 2, 1.0)
-        else:
-            fit.values, caution = before, 4 * caution
-    return False
+    rows, moved = fit.rows, 0.1
+
+    def solve(z: Array, h: Array) -> tuple[bool, Array]:
+        nonlocal moved
+        before, h = fit.f, h * fit.w.mean() / 2
+        # Early quadratic models are not worth solving closely.
+        done = fit.solve(z, h, max(min(moved, 0.1) ** 2, tolerance), max(sweeps // 10, 5))
+        moved = np.sqrt(np.average((fit.f - before) ** 2, weights=h))
+        return done, fit.f
+
+    done, _, converged = minimise(rows.settings.loss, rows.y, fit.w, solve, fit.f, tolerance**2)
+    return done and converged
 
 
 def _multipliers(fit: Backfit, tolerance: float, sweeps: int) -> bool:

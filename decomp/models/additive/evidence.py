@@ -7,8 +7,7 @@ from scipy.linalg.lapack import dtrtri
 from decomp.arrays import Array, Index, Mask
 from decomp.models.additive.ridge import damping
 
-TOLL = 0.1
-SHARE = 0.005
+_NEGLIGIBLE = 0.001  # of the variance of y
 
 
 def tuned_penalty(
@@ -18,13 +17,16 @@ def tuned_penalty(
     """The penalty of each coefficient, for the loss ``total - 2 b'beta + beta'G beta``.
 
     Each group of `tuned` coefficients gets one, which is infinite if the group is not needed. The
-    others keep their `start`. The noise has the given `variance`, or else it is estimated.
+    others keep their `start`. Odd groups are bends. The noise has the given `variance`,
+    or else it is estimated.
     """
     penalty, slack = start.copy(), damping(G)
     left = max(rows - np.count_nonzero(penalty == 0), 1)
-    # The more groups per row, the more of them fit noise by luck.
-    toll = TOLL + len(np.unique(group[tuned])) / (4 * left)
     freedom = np.zeros(group.max() + 1)
+    # Plain REML lets groups fit noise by luck: lines when there are many, and bends, which can
+    # chase single rows, when rows are few. So each is charged some more degrees of freedom.
+    crowding = len(np.unique(group[tuned])) / (4 * left)
+    toll = np.resize([0.02, 0.03 + 35 / left], len(freedom)) + crowding
     for _ in range(60):
         kept = np.flatnonzero(np.isfinite(penalty))
         A = G[np.ix_(kept, kept)]
@@ -44,6 +46,8 @@ def tuned_penalty(
     # Drop what is both within the noise and a negligible part of the fit.
     same = group[kept, None] == group[kept]
     squares = np.bincount(group[kept], beta * ((G[np.ix_(kept, kept)] * same) @ beta), len(freedom))
-    idle = squares < min(6 * noise, SHARE * (G[-1, -1] if variance is None else squares.sum()))
+    idle = squares < min(
+        6 * noise, _NEGLIGIBLE * (G[-1, -1] if variance is None else squares.sum())
+    )
     penalty[tuned & idle[group]] = np.inf
     return penalty

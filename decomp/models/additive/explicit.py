@@ -1,11 +1,12 @@
 """A sum of terms whose classes the user gave."""
 
 from dataclasses import replace
+from itertools import combinations
 
 import numpy as np
 
 from decomp.data.tables import Data
-from decomp.errors import DataError
+from decomp.errors import DataError, ShapeError
 from decomp.models.additive.backfit import Backfit
 from decomp.models.additive.blocks import Covariate
 from decomp.models.additive.finish import finish
@@ -18,6 +19,7 @@ from decomp.models.axis import Axis
 from decomp.models.univariate import fit_on_axis
 from decomp.selection.search import Path
 from decomp.settings import Settings
+from decomp.shapes.bands import Band
 from decomp.shapes.base import Additive, Shape
 from decomp.shapes.terms import Categorical, Linear
 
@@ -32,16 +34,17 @@ def fit_sum(shape: Additive, data: Data, settings: Settings) -> AdditiveModel:
     if len(slots) == 1 and slots[0].choice:
         return _alone(shape.terms[0][1], slots[0].position, rows)
 
+    _refuse_interpolation(slots, rows)
     design = design_of(slots, rows)
     shaped = np.isin(design.term, [j for j, slot in enumerate(slots) if slot.choice])
     whole = Backfit(rows, rows.w, design, np.where(shaped, np.inf, 0.0))
     if all(slot.choice is None or np.isfinite(slot.choice.path.best).all() for slot in slots):
-        return finish(slots, whole, None, 1e-10)
+        return finish(slots, whole, None, exact=True)
     # Splines stand in for the other terms at first, so that none takes what belongs to another.
     tune(whole, shaped)
     folds = Folds(whole)
     _search(slots, folds)
-    return finish(slots, whole, folds, 1e-10)
+    return finish(slots, whole, folds, exact=True)
 
 
 def _slot(rows: Rows, position: int, shape: Shape, terms: int) -> Slot:
@@ -61,6 +64,23 @@ def _slot(rows: Rows, position: int, shape: Shape, terms: int) -> Slot:
     L = np.array([values[0] if len(values) == 1 else np.nan for values in given])
     choice = Choice(posed, Path(np.empty((0, len(L))), np.empty(0), L))
     return Slot(position, posed.covariate, cells=spline_cells(len(rows), terms), choice=choice)
+
+
+def _refuse_interpolation(slots: list[Slot], rows: Rows) -> None:
+    """On one column, a rising and a falling function add up to any function. So do many pairs."""
+    bands = []
+    for slot in slots:
+        band = slot.choice.posed.stage.survey.band if slot.choice else Band(1, sign=0)
+        if slot.covariate and slot.covariate.distinct > 2 and band:
+            bands += [(slot, slot.covariate.x, band)] * (not (band.two_sided or band.slope))
+    for (first, x, a), (second, u, b) in combinations(bands, 2):
+        clash = (a.k, a.sign) != (b.k, b.sign) and (a.sign * b.sign or a.k == b.k)
+        if clash and np.allclose(x, u, rtol=0, atol=1e-12):
+            names = [rows.data.X.names[slot.position] for slot in (first, second)]
+            raise ShapeError(
+                f"The terms for {names[0]!r} and {names[1]!r} are on the same values, where their "
+                "sum can be any function, so it would follow the noise. Keep one, such as F(1)."
+            )
 
 
 def _search(slots: list[Slot], folds: Folds) -> None:

@@ -7,8 +7,8 @@ from scipy import sparse
 
 from decomp.arrays import Array, Index
 from decomp.bases.spline import Spline
-
-STRETCH = 1.0
+from decomp.kernels.splines import normal_equations
+from decomp.models.axis import Axis
 
 
 @dataclass(frozen=True)
@@ -31,35 +31,42 @@ def level_features(codes: Index, count: int) -> Features:
     return Features(codes, values, sparse.eye_array(count + 2, count).tocsr(), np.zeros(count, int))
 
 
-def spline_features(x: Array, w: Array, cells: int) -> Features:
-    """A line, and bends whose squared coefficients add up to the roughness of a quadratic spline.
+def spline_features(axis: Axis, cells: int) -> Features:
+    """A line, and the bends of a quadratic spline, whose squares add up to its roughness.
 
     With no `cells` there is only the line. Each group is centred, and scaled to a variance of 1.
     """
-    distinct = np.unique(x)
+    x, w = axis.sample.x, axis.sample.w
+    distinct = x[axis.sample.tie_ends - 1]
     if len(distinct) == 1:
-        return level_features(np.zeros(len(x), int), 0)
+        return no_features(len(x))
     cells = min(cells, len(distinct) - 1) if len(distinct) > 2 else 0
-    basis = Spline(_breaks(distinct, max(cells, 1)), 2)
-    B = basis.design(x)
-    G = (B.T @ B.multiply(w[:, None] / w.sum())).toarray()
+    basis = ranked_spline(distinct, max(cells, 1))
+    bands = normal_equations(basis.knots, 2, x, x, w / w.sum())[0]
+    G = sum(np.diag(bands[: len(bands) - abs(d), abs(d)], d) for d in range(-2, 3))
     line = basis.sites - G.sum(axis=0) @ basis.sites
     line /= np.sqrt(line @ G @ line)
     T = line[:, None]
     if cells:
-        # Bend i raises the slope across cell i.
-        slopes = np.tri(cells + 1, cells, -1) * basis.widths(2) ** ((1 - STRETCH) / 2)
+        # Bend i raises the slope across cell i: less in a wide one, where few rows could check it.
+        slopes = np.tri(cells + 1, cells, -1) * basis.widths(2) ** -0.25
         bends = np.vstack([np.zeros(cells), np.cumsum(slopes * basis.widths(1)[:, None], axis=0)])
         bends -= G.sum(axis=0) @ bends + np.outer(line, line @ G @ bends)
         variance = np.sum(bends * (G @ bends))
         if variance > 1e-14 * np.sum(bends**2):
             T = np.column_stack([line, bends / np.sqrt(variance)])
     group = np.minimum(np.arange(T.shape[1]), 1)
-    return Features(B.indices[::3], B.data.reshape(-1, 3), sparse.csr_array(T), group, basis)
+    B, rank = basis.design(x), np.empty(len(x), np.intp)
+    rank[axis.order] = np.arange(len(x))
+    values = B.data.reshape(-1, 3).take(rank, axis=0)
+    return Features(B.indices[3 * rank], values, sparse.csr_array(T), group, basis)
 
 
-def _breaks(distinct: Array, cells: int) -> Array:
-    """Spread mostly by rank, and partly by distance so that a sparse tail gets some."""
-    distance = (distinct - distinct[0]) / (distinct[-1] - distinct[0])
-    progress = 0.75 * np.linspace(0, 1, len(distinct)) + 0.25 * distance
-    return np.interp(np.linspace(0, 1, cells + 1), progress, distinct)
+def no_features(rows: int) -> Features:
+    return level_features(np.zeros(rows, int), 0)
+
+
+def ranked_spline(x: Array, cells: int) -> Spline:
+    """Knots along sorted x: mostly by rank, and partly by distance so that a tail gets some."""
+    progress = 0.75 * np.linspace(0, 1, len(x)) + 0.25 * (x - x[0]) / (x[-1] - x[0])
+    return Spline(np.interp(np.linspace(0, 1, cells + 1), progress, x), 2)

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from decomp.bases.curve import Curve
+from decomp.engines.choose import kernel_band
 from decomp.errors import SolverError
 from decomp.models.additive import program
 from decomp.models.additive.anchors import AnchoredStage, raised
@@ -18,21 +19,23 @@ from decomp.models.additive.folds import Folds
 from decomp.models.additive.model import AdditiveModel, Levels, Method, Term
 from decomp.models.additive.plan import Slot
 from decomp.models.additive.rows import Rows
+from decomp.models.additive.stepped import STEPPED, SteppedStage
 from decomp.models.axis import Fitted
 from decomp.shapes.orders import Sigma
 from decomp.shapes.terms import Categorical, Linear
 
 _SWEEPS = 5000
+_MARGIN = 0.25  # of the range, for which a spline keeps its end slope
 _FEW = 500  # rows, up to which a loss with a kink is solved jointly
 
 
 def finish(
-    slots: Sequence[Slot], whole: Backfit, folds: Folds | None, tolerance: float
+    slots: Sequence[Slot], whole: Backfit, folds: Folds | None, exact: bool
 ) -> AdditiveModel:
     rows, settings = whole.rows, whole.rows.settings
     loss = folds and float(settings.loss.in_units(np.array(folds.loss()), rows.scale))
     fits = [whole] if settings.refit or folds is None else folds.fits
-    settings.map(lambda fit: _solve(fit, slots, tolerance), fits)
+    settings.map(lambda fit: _solve(fit, slots, exact), fits)
 
     terms, intercept = [], np.mean([np.average(fit.f, weights=fit.w) for fit in fits])
     intercept = rows.scale.user(intercept)
@@ -49,11 +52,11 @@ def finish(
         if isinstance(f, Fitted):
             f = replace(f, refuse_outside=settings.extrapolate == "raise" and not slot.note)
         term = Term(name, slot.position, _method(slot, j, whole), Linear(), f, spread)
-        terms.append(_described(term, slot, rows))
+        terms.append(_described(term, slot, rows, rows.scale.unit * np.ptp(fits[0].f)))
     return AdditiveModel(float(intercept), tuple(terms), loss, rows.linked)
 
 
-def _solve(fit: Backfit, slots: Sequence[Slot], tolerance: float) -> None:
+def _solve(fit: Backfit, slots: Sequence[Slot], exact: bool) -> None:
     """Backfit. Where that cannot give the minimiser, or a solver was named, solve jointly."""
     settings = fit.rows.settings
     for j, slot in enumerate(slots):
@@ -61,8 +64,14 @@ def _solve(fit: Backfit, slots: Sequence[Slot], tolerance: float) -> None:
             block = Block(slot.choice.posed, slot.choice.path.best, exact=True)
             fit.adopt(j, block, *working(fit))
     small = program.size(fit) <= program.MOST_VALUES
-    kinked = not settings.loss.smooth and len(fit.w) <= _FEW
-    if (small and (settings.solver != "auto" or kinked)) or not descend(fit, tolerance, _SWEEPS):
+    kernels = all(kernel_band(block.stage) for block in fit.blocks.values())
+    kinked = exact and not settings.loss.smooth and len(fit.w) <= _FEW
+    if small and (settings.solver != "auto" or kinked):
+        program.solve_jointly(fit)
+    elif not exact:
+        # The last digits belong to terms that cancel each other, which only harms predictions.
+        descend(fit, 1e-4, 200)
+    elif not descend(fit, *((1e-9, _SWEEPS) if kernels else (1e-6, _SWEEPS // 10))):
         if not small:
             raise SolverError(
                 "Backfitting did not converge. Some columns are almost functions of others, or "
@@ -92,18 +101,21 @@ def _function(slot: Slot, j: int, fit: Backfit) -> Fitted | Levels:
         return Levels(rows.data.X.names[slot.position], slot.codes, effects)
     assert slot.covariate is not None
     curve = basis.curve(c) if basis else Curve.through(np.arange(2.0), np.zeros(2))
-    if extrapolate == "linear" or (extrapolate == "auto" and _method(slot, j, fit) == "linear"):
+    if extrapolate == "auto" and _method(slot, j, fit) == "spline":
+        # The trend of each end is a good guide nearby, and a wild one for an outlier.
+        rise = np.diff(curve(np.array([0.0, _MARGIN, 1 - _MARGIN, 1.0])))
+        x = np.array([-_MARGIN, 0.0, 1.0, 1 + _MARGIN])
+        curve = Curve.combine([curve, Curve.through(x, np.r_[-rise[0], 0, 0, rise[2]])], [1.0, 1.0])
+    elif extrapolate in ("auto", "linear"):
         curve = curve.continued(1, 1)
     return Fitted(curve, slot.covariate.units)
 
 
 def _mean(functions: list[Any]) -> Fitted | Levels:
-    first, size = functions[0], len(functions)
+    first = functions[0]
     if isinstance(first, Levels):
         return replace(first, effects=np.mean([f.effects for f in functions], axis=0))
-    if size == 1:
-        return first
-    return replace(first, curve=Curve.combine([f.curve for f in functions], [1 / size] * size))
+    return replace(first, curve=Curve.mean([f.curve for f in functions]))
 
 
 def _lowered(f: Fitted | Levels, mean: float) -> Fitted | Levels:
@@ -112,14 +124,17 @@ def _lowered(f: Fitted | Levels, mean: float) -> Fitted | Levels:
     return replace(f, curve=raised(f.curve, -mean / f.units.y.unit))
 
 
-def _described(term: Term, slot: Slot, rows: Rows) -> Term:
-    """The term with its class, its L, and what a reader should know of it."""
+def _described(term: Term, slot: Slot, rows: Rows, reach: float) -> Term:
+    """The term with its class, its L, and what a reader should know. f spans `reach`."""
     if slot.choice:
         stage, path = slot.choice.posed.stage, slot.choice.path
         path = replace(path, loss=rows.settings.loss.in_units(path.loss, rows.scale))
         note = "the class may point the wrong way" * bool(term.spread < 1e-7 * rows.scale.unit)
+        if np.ptp(term.f(rows.data.X.values[term.position])) > 10 * reach > 0:
+            note = "far larger than the fit: it cancels another term"
         search = path if len(path.loss) else None
-        return replace(term, shape=stage.survey.shape, L=path.best, search=search, note=note)
+        shape = STEPPED if isinstance(stage, SteppedStage) else stage.survey.shape
+        return replace(term, shape=shape, L=path.best, search=search, note=note)
     if isinstance(term.f, Levels):
         return replace(term, shape=Categorical(), note=slot.note)
     if term.method == "spline":

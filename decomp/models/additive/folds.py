@@ -11,13 +11,15 @@ from decomp.data.samples import Sample
 from decomp.data.splits import Split
 from decomp.engines.base import Engine
 from decomp.engines.choose import has_path_kernel, search_bins
+from decomp.engines.jumps import find_steps
 from decomp.errors import EmptyClassError
 from decomp.losses import Squared
 from decomp.models.additive.anchors import AnchoredStage, levelled, term_engine
 from decomp.models.additive.backfit import Backfit
 from decomp.models.additive.blocks import Block, Covariate, Posed
-from decomp.models.additive.descent import descend, working
+from decomp.models.additive.descent import settle, working
 from decomp.models.additive.rows import Rows
+from decomp.models.additive.stepped import SteppedStage
 from decomp.models.univariate import UnivariateTask
 from decomp.selection.search import Dial, Path
 from decomp.two_stage import HeldOut, cross_validate
@@ -44,11 +46,8 @@ class Folds:
 
     def settle(self, penalty: Array) -> None:
         """Let every term adjust to the others, closely enough to compare held-out losses."""
-
-        def settle(fit: Backfit) -> None:
+        for fit in self.fits:
             fit.penalise(penalty)
-            descend(fit, 1e-3, 30)
-
         self.rows.settings.map(settle, self.fits)
         self._loss: float | None = None
 
@@ -78,7 +77,7 @@ class _Fold:
 
     def __init__(self, fit: Backfit, split: Split, j: int, covariate: Covariate) -> None:
         self.rows, self.split, self.x = fit.rows, split, covariate.x
-        self.cells = covariate.cells(max(4096, len(self.rows) // 24))
+        self.cells = covariate.cells(covariate.fine)
         self.current = fit.f
         self.others = self.current - fit.term(j)
         z, h = working(fit)
@@ -128,6 +127,10 @@ class Vacancy:
     def bins(self) -> int:
         return len(search_bins(self.folds[0].train))
 
+    @cached_property
+    def has_steps(self) -> bool:
+        return any(find_steps(fold.train) for fold in self.folds[:2])
+
     def trial(self, posed: Posed, rough: bool = False) -> "Trial":
         return Trial(self, posed, rough, {})
 
@@ -148,6 +151,8 @@ class Trial:
     @cached_property
     def dials(self) -> list[Dial]:
         stage = self.posed.stage
+        if isinstance(stage, SteppedStage):
+            return [stage.dial]
         dials = UnivariateTask(self.posed.covariate.axis, stage).dials
         if not has_path_kernel(stage):
             return [replace(dial, rounds=2) for dial in dials] if self.rough else dials

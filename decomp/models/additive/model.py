@@ -13,6 +13,7 @@ from decomp.models.axis import Fitted
 from decomp.models.base import Model, path_frame
 from decomp.selection.search import Path
 from decomp.shapes.base import Shape
+from decomp.shapes.smooth import Smooth
 
 Method = Literal["class", "spline", "linear", "levels", "flat"]
 
@@ -47,7 +48,7 @@ class Term:
     name: str
     position: int
     method: Method
-    shape: Shape
+    shape: Shape | Smooth
     f: Fitted | Levels
     spread: float
     L: Array = field(default_factory=lambda: np.empty(0))

@@ -6,7 +6,7 @@ from decomp.arrays import Array, Mask
 from decomp.errors import DataError
 from decomp.losses import Logistic, Squared
 from decomp.models.additive.backfit import Backfit
-from decomp.models.additive.descent import descend, objective, working
+from decomp.models.additive.descent import settle, working
 from decomp.models.additive.evidence import tuned_penalty
 
 MOST_TERMS = 500
@@ -46,8 +46,8 @@ def tune(fit: Backfit, tuned: Mask) -> Array:
         G, b = fit.ridge.gram(h), design.transposed_times(h * r)
         start = np.where(tuned, 1e-3 * h.mean(), fit.ridge.penalty)
         fit.penalise(tuned_penalty(G, b, h @ r**2, len(rows), design.group, start, tuned, variance))
-        descend(fit, 1e-3, 30)
-        last, before = objective(fit) - fit.ridge.cost, last
+        settle(fit)
+        last, before = fit.w @ loss.score(rows.y, fit.f), last
         if abs(before - last) <= max(0.01, 2 / len(rows)) * abs(last):
             break
     return fit.ridge.penalty

@@ -7,7 +7,7 @@ import numpy as np
 
 from decomp.arrays import Array
 from decomp.models.additive.blocks import Covariate
-from decomp.models.additive.features import Features, level_features, spline_features
+from decomp.models.additive.features import Features, level_features, no_features, spline_features
 from decomp.models.additive.folds import Choice
 from decomp.models.additive.ridge import Design
 from decomp.models.additive.rows import Rows
@@ -33,12 +33,13 @@ class Slot:
         return Slot(position, codes=np.unique(rows.given.X.values[position]))
 
     def features(self, rows: Rows) -> Features:
+        if self.note:
+            return no_features(len(rows))
         if self.codes is not None:
             codes = np.searchsorted(self.codes, rows.data.X.values[self.position])
-            return level_features(codes, 0 if self.note else len(self.codes))
+            return level_features(codes, len(self.codes))
         assert self.covariate is not None
-        x = np.zeros(len(rows)) if self.note else self.covariate.x
-        return spline_features(x, rows.w, self.cells)
+        return spline_features(self.covariate.axis, self.cells)
 
 
 def design_of(slots: Sequence[Slot], rows: Rows) -> Design:

@@ -3,12 +3,13 @@
 import cvxpy as cp
 import numpy as np
 
+from decomp.engines.choose import basis_for
 from decomp.engines.general import GeneralEngine
 from decomp.engines.verified import CVXPY_LOCK, solve_verified
 from decomp.models.additive.anchors import anchoring
 from decomp.models.additive.backfit import Backfit
 
-MOST_VALUES = 12_000  # distinct x over all classes; the factorisation is nearly dense
+MOST_VALUES = 3000  # distinct x over all classes; the factorisation is nearly dense
 
 
 def size(fit: Backfit) -> int:
@@ -21,7 +22,7 @@ def solve_jointly(fit: Backfit) -> None:
     engines = []
     for block in fit.blocks.values():
         sample = block.cells.pooled(rows.y, fit.w)
-        basis = block.stage.survey.basis(sample.x, block.stage.units, len(sample))
+        basis = basis_for(block.stage, sample.x)
         engines.append(GeneralEngine(block.stage, sample, basis))
     with CVXPY_LOCK:
         beta = cp.Variable(len(ridge.kept))

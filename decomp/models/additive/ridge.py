@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 from scipy.linalg import cho_factor, cho_solve
 
-from decomp.arrays import Array
+from decomp.arrays import Array, Index
 from decomp.kernels.design import add_gram, times, transposed_times
 from decomp.models.additive.features import Features, level_features
 
@@ -37,11 +37,14 @@ class Design:
             return self._gram + self._summed(h - self._w)  # a fold leaves out few rows
         return self._summed(h)
 
-    def times(self, beta: Array, terms: slice = slice(None)) -> Array:
-        return times(self.first[terms], self.values[terms], self.T @ beta)
+    def times(self, beta: Array) -> Array:
+        return times(self.first, self.values, np.unique(self.term[beta != 0]), self.T @ beta)
 
-    def transposed_times(self, r: Array) -> Array:
-        return self.Tt @ transposed_times(self.first, self.values, r, self.starts[-1])
+    def transposed_times(self, r: Array, wanted: Index | slice = slice(None)) -> Array:
+        terms = np.unique(self.term[wanted])
+        return (self.Tt @ transposed_times(self.first, self.values, terms, r, self.starts[-1]))[
+            wanted
+        ]
 
     def coefficients(self, beta: Array, j: int) -> Array:
         """Term j in its own basis."""
@@ -89,7 +92,7 @@ class Ridge:
         penalty, slack = self.penalty[kept], damping(G)[kept]
         if self._factor is None:
             self._factor = cho_factor(G[np.ix_(kept, kept)] + np.diag(penalty + slack))
-        b, beta = self.design.transposed_times(h * r)[kept], self.beta[kept]
+        b, beta = self.design.transposed_times(h * r, kept), self.beta[kept]
         for _ in range(2):  # damping is towards the last answer, so repeating removes its bias
             beta = cho_solve(self._factor, b + slack * beta, check_finite=False)
         self.beta = np.zeros(len(self.beta))

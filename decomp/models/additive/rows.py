@@ -9,7 +9,6 @@ from decomp.arrays import Array, Index
 from decomp.data.samples import Scale
 from decomp.data.splits import Split, make_splits
 from decomp.data.tables import Data
-from decomp.losses import Loss
 from decomp.settings import Settings
 
 
@@ -48,7 +47,7 @@ class Rows:
     @property
     def linked(self) -> bool:
         """Whether the loss puts a link between f and y."""
-        return type(self.settings.loss).inverse_link is not Loss.inverse_link
+        return not self.settings.loss.shifts
 
     def moments(self, values: Array) -> tuple[float, float]:
         """The weighted mean and standard deviation of a value for each row."""

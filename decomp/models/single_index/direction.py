@@ -12,6 +12,7 @@ from decomp.arrays import Array
 from decomp.bases.curve import Curve
 from decomp.bases.spline import Spline
 from decomp.kernels.splines import normal_equations
+from decomp.models.additive.features import ranked_spline
 from decomp.models.single_index.starts import moment_directions, scanned_directions
 
 _SAMPLE = 3000  # rows on which the starts compete
@@ -41,10 +42,8 @@ class _Problem:
         t = self.Z @ b
         order = np.argsort(t)
         ranked = t[order]
-        # Knots go mostly by rank, so that each cell has rows.
-        progress = 3 * np.linspace(0, 1, len(t)) + (ranked - ranked[0]) / (np.ptp(t) or 1.0)
-        breaks = np.interp(np.linspace(0, 4, cells + 1), progress, ranked)
-        basis = Spline(breaks + 1e-6 * np.linspace(-1, 1, cells + 1), 2)
+        # Discrete columns tie rows, and knots must differ.
+        basis = ranked_spline(ranked + 1e-6 * np.linspace(-1, 1, len(t)), cells)
         G, right = normal_equations(basis.knots, 2, ranked, self.y[order], self.w[order])
         G[:, 0] += 1e-9
         link = basis.curve(solveh_banded(G.T, right, lower=True))
