@@ -20,20 +20,27 @@ from problems.trials import replicate
 ESTIMATORS = {
     "mgcv default": peers.MGCV_DEFAULT,
     "mgcv adaptive": peers.MGCV_ADAPTIVE,
+    "mgcv k=300": peers.RGam("mgcv::bam", k=300, bs="cr"),  # can follow CO2's seasons
     "pyGAM": peers.PyGAM(),
     "default": ShapeRegressor(),
 }
 
 
-def cross_validate(data: Dataset, estimator: Any, run: int) -> dict[str, float]:
-    """The mean squared error over ten folds, shuffled by `run`."""
+def cross_validate(data: Dataset, scored: str, estimator: Any, run: int) -> dict[str, float]:
+    """The mean squared error over ten folds, shuffled by `run`.
+
+    One held-out point far outside the training range can decide the error, so it is scored both
+    on "all" rows and on those "inside" that range.
+    """
     x, y = data.sample()
-    folds = list(KFold(10, shuffle=True, random_state=run).split(x))
-    errors = [
-        squared_error(estimator, x.iloc[train], y.iloc[train], x.iloc[test], y.iloc[test])
-        for train, test in folds
-    ]
-    return {"error": float(np.average(errors, weights=[len(test) for _, test in folds]))}
+    errors, counts = [], []
+    for train, test in KFold(10, shuffle=True, random_state=run).split(x):
+        seen, unseen = x.iloc[train], x.iloc[test]
+        if scored == "inside":
+            test = test[(unseen.ge(seen.min()) & unseen.le(seen.max())).all(axis=1)]
+        errors.append(squared_error(estimator, seen, y.iloc[train], x.iloc[test], y.iloc[test]))
+        counts.append(len(test))
+    return {"error": float(np.average(errors, weights=counts))}
 
 
 def run(
@@ -45,13 +52,15 @@ def run(
 
     The standard errors cover the shuffling of the folds, not the sampling of the data.
     """
-    trials = replicate(cross_validate, runs, data=data, estimator=estimators)
+    trials = replicate(
+        cross_validate, runs, data=data, scored=["all", "inside"], estimator=estimators
+    )
     reference = next(name for name, each in estimators.items() if not missing(each))
     return relative_to(trials, reference, "error").assign(reference=reference)
 
 
 def plot(table: pd.DataFrame) -> Figure:
-    figure = lines(table, "estimator", "ratio", by="estimator", panel="data", log="")
+    figure = lines(table, "estimator", "ratio", by="scored", panel="data", log="y")
     for ax in figure.axes:
-        ax.set(xlabel="", xticks=[], ylabel=f"error / that of {table['reference'].iloc[0]}")
+        ax.set(xlabel="", ylabel=f"error / that of {table['reference'].iloc[0]}")
     return figure

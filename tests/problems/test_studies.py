@@ -65,7 +65,9 @@ def test_the_comparison_takes_geometric_means_of_ratios():
 def test_cross_validation_sees_a_class_in_the_wrong_direction():
     estimators = {"isotonic": peers.Isotonic(), "falling": ShapeRegressor(-F(1, L=1e-6))}
     table = real_data.run(2, [ENGEL], estimators | {"rising": ShapeRegressor(C(1))})
-    ratios = table.set_index("estimator")["ratio"]
+    ratios = table.query("scored == 'all'").set_index("estimator")["ratio"]
     assert ratios["falling"] > 2
     assert ratios["rising"] == pytest.approx(1, abs=0.05)
+    errors = table.query("estimator == 'rising'").set_index("scored")["error"]
+    assert errors["inside"] != errors["all"]
     assert len(real_data.plot(table).axes) == 1
