@@ -71,3 +71,13 @@ DENSITIES = [
         *[p for j in range(5) for p in (0.1, _normal(j / 2 - 1, 0.1))],
     ),
 ]
+
+# The default's candidates were chosen on the list above, and these were written afterwards.
+FRESH = [
+    _mixture("half normal", "jumps", 1.0, stats.halfnorm()),
+    _mixture("late onset", "jumps", 0.6, stats.expon(), 0.4, stats.expon(1.5, 0.5)),
+    _mixture("notch", "jumps", 0.5, stats.truncnorm(-3, -0.3), 0.5, stats.truncnorm(0.2, 1.5)),
+    _mixture("lognormal", "smooth", 1.0, stats.lognorm(0.7)),
+    _mixture("beta", "smooth", 1.0, stats.beta(3, 5)),
+    _mixture("shoulder", "smooth", 0.75, _normal(), 0.25, _normal(1.5, 1 / 3)),
+]

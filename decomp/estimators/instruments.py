@@ -68,9 +68,9 @@ class ShapeIVRegressor(RegressorMixin, ShapeEstimator):
     >>> from decomp import C
     >>> z, hidden = np.random.default_rng(0).normal(size=(2, 20_000))
     >>> x = z + hidden
-    >>> y = np.tanh(x / 2) - hidden
+    >>> y = 2 * np.tanh(x / 2) - hidden
     >>> ShapeIVRegressor(C(1)).fit(x, y, instruments=z).predict([-1, 1]).round(1)
-    array([-0.5,  0.5])
+    array([-0.9,  0.9])
     """
 
     def __init__(

@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from sklearn.base import clone
 
 from decomp import ShapeDensity
-from problems.densities import DENSITIES, Mixture
+from problems.densities import DENSITIES, FRESH, Mixture
 from problems.figures import lines
 from problems.peers.kernel_density import BinnedKDE
 from problems.summaries import relative_to
@@ -25,7 +25,9 @@ def trial(density: Mixture, n: int, estimator: Any, run: int) -> dict[str, float
 
 
 def run(
-    runs: int = 10, densities: Sequence[Mixture] = DENSITIES, sizes: Sequence[int] = (500, 5000)
+    runs: int = 10,
+    densities: Sequence[Mixture] = (*DENSITIES, *FRESH),
+    sizes: Sequence[int] = (500, 5000),
 ) -> pd.DataFrame:
     """The error, and its `ratio` to the kernel estimate's on the same data."""
     trials = replicate(trial, runs, density=densities, n=sizes, estimator=ESTIMATORS)

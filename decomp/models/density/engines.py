@@ -22,6 +22,7 @@ from decomp.engines.active_set import ActiveSetEngine
 from decomp.engines.base import Engine, Stage
 from decomp.engines.choose import kernel_band, make_engine
 from decomp.engines.general import GeneralEngine
+from decomp.engines.refitting import RefittingEngine
 from decomp.errors import EmptyClassError, SolverError
 from decomp.kernels.splines import normal_equations
 from decomp.models.density.distribution import Density
@@ -74,10 +75,11 @@ class Grid:
         w = self.weights * curvature
         return Sample(self.nodes, y, w * (len(self.basis) / min(w.sum(), 1.0)))
 
-    def engine(self, sample: Sample) -> Engine:
+    def engine(self, sample: Sample, refitted: bool = False) -> Engine:
         band = kernel_band(self.stage)
         if band is None:
-            return GeneralEngine(self.stage, sample, self.basis)
+            small = refitted and len(self.basis) < 600
+            return (RefittingEngine if small else GeneralEngine)(self.stage, sample, self.basis)
         if band.k == 1:
             return make_engine(self.stage, sample)
         return ActiveSetEngine(self.stage, sample, self.basis, band)
@@ -152,7 +154,7 @@ class Likelihood:
     def _use(self, grid: Grid) -> None:
         self.grid = grid
         self.r = (1 - self.floor) * self.target(grid.nodes) + self.floor * self.mean
-        self.engine = grid.engine(grid.sample(np.zeros(len(grid.nodes))))
+        self.engine = grid.engine(grid.sample(np.zeros(len(grid.nodes))), refitted=True)
 
     def _of_unit_mass(self, L: Array, tolerance: float, slack: float) -> Curve:
         """A class that holds f + constant has the mass 1 unasked. Others need the right pull."""

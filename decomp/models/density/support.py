@@ -49,7 +49,7 @@ def _read_end(end: Any, column: Column) -> float:
 
 
 def find_support(x: Array, rows: int, ends: Array, records: list[Record], margin: bool) -> Support:
-    """The support for the distinct sorted x of some rows, and for the classes that left these records.
+    """The support for the distinct sorted x of some rows, and the classes behind `records`.
 
     With `margin`, a learned end lies half a typical gap beyond the data.
     """

@@ -89,7 +89,7 @@ class DensityTask:
         return curve, solver.engine.name
 
     def in_units(self, loss: Array) -> Array:
-        """A held-out loss as the user's mean of ``-log f``, or integral of f^2 less twice mean f."""
+        """In the user's units: the mean of ``-log f``, or f^2's integral less twice f's mean."""
         f = self.stage.units.y
         return loss - 1 - f.origin if self.log else loss * f.unit
 

@@ -1,4 +1,4 @@
-"""Tuned densities, against scikit-learn's kernel estimate with a searched bandwidth, and an FFT's."""
+"""Tuned densities, against cross-validated kernel estimates: scikit-learn's, and one by FFT."""
 
 from collections.abc import Iterator
 from functools import partial

@@ -1,4 +1,4 @@
-"""Fits with instruments, against two-stage least squares on splines, which has no shape or tuning."""
+"""Fits with instruments, against two-stage least squares on splines with no shape or tuning."""
 
 from collections.abc import Callable, Iterator
 from functools import partial
