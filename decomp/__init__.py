@@ -11,7 +11,9 @@ from decomp.errors import (
 )
 from decomp.estimators.classifier import ShapeClassifier
 from decomp.estimators.density import ShapeDensity
+from decomp.estimators.instruments import ShapeIVRegressor, WeakInstrumentWarning
 from decomp.estimators.regressor import ShapeRegressor
+from decomp.estimators.significance import ShapeTestResult, shape_test
 from decomp.estimators.single_index import SingleIndexRegressor
 from decomp.losses import Huber, Loss, Quantile
 from decomp.problem import StageOne, stage_one
@@ -48,13 +50,17 @@ __all__ = [
     "ShapeClassifier",
     "ShapeDensity",
     "ShapeError",
+    "ShapeIVRegressor",
     "ShapeRegressor",
+    "ShapeTestResult",
     "Sigma",
     "SingleIndexRegressor",
     "Smooth",
     "SolverError",
     "StageOne",
     "Through",
+    "WeakInstrumentWarning",
     "check_shape",
+    "shape_test",
     "stage_one",
 ]

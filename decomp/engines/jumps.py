@@ -4,7 +4,7 @@ import numpy as np
 
 from decomp.bases.curve import Curve
 from decomp.data.samples import Sample
-from decomp.kernels.jumps import evidence, scan
+from decomp.kernels.jumps import evidence
 
 _PROPOSE, _ACCEPT = 10.0, 18.0  # squared z-scores
 _MOST = 40
@@ -19,8 +19,13 @@ def find_steps(sample: Sample) -> list[Curve]:
     x, y, w, n = sample.x, sample.y, sample.w, len(sample)
     found: list[int] = []
     steps: list[Curve] = []
+    total, noise = np.cumsum([np.append(0.0, y), np.r_[0.0, 0.0, np.diff(y) ** 2 / 2]], axis=1)
     for m in 3 * 2 ** np.arange(max(n // 24, 0).bit_length()):
-        score = scan(y, m)
+        # A third difference of m-row means ignores a parabola, and peaks at a jump.
+        contrast, score = total, np.zeros(n + 1)
+        for _ in range(4):
+            contrast = contrast[m:] - contrast[:-m]
+        score[2 * m : -2 * m] = contrast**2 / (5 * (noise[4 * m :] - noise[: -4 * m]) + 1e-12)
         for jump in found:
             score[max(jump - 2 * m, 0) : jump + 2 * m] = 0.0
         proposed = np.flatnonzero(score > _PROPOSE)

@@ -5,15 +5,15 @@ from functools import lru_cache
 from math import ceil, factorial
 
 import numpy as np
-from scipy import sparse
 
 from decomp.arrays import Array
 from decomp.bases.curve import Curve
 from decomp.bases.spline import Spline
 from decomp.data.samples import Sample
 from decomp.engines.base import Engine, Stage
-from decomp.kernels.coarsening import solve_banded
+from decomp.kernels.penalised import solve_penalised
 from decomp.kernels.splines import normal_equations
+from decomp.shapes.smooth import Smooth
 
 
 class SmoothingEngine(Engine):
@@ -30,13 +30,13 @@ class SmoothingEngine(Engine):
         self,
         stage: Stage,
         sample: Sample,
-        k: int,
+        smooth: Smooth,
         warp: Curve | None = None,
         steps: Sequence[Curve] = (),
         penalised: bool = True,
     ) -> None:
         super().__init__(stage)
-        self.k, self.warp, self.steps, self.penalised = k, warp, steps, penalised
+        self.smooth, self.warp, self.steps, self.penalised = smooth, warp, steps, penalised
         if steps:
             self._corners = np.unique(np.concatenate([step.breaks for step in steps]))
             self._levels = np.array([step(self._corners) for step in steps])
@@ -48,19 +48,20 @@ class SmoothingEngine(Engine):
         self._products = (self.columns * sample.w) @ self.columns.T
 
     def fit(self, L: Array) -> Curve:
-        s, k, frequency = self.sample, self.k, min(self.standard(L), 2.0 * len(self.sample))
-        cells = max(ceil(frequency * (0.9 if self.penalised else 0.3) - 1e-6), 1)
-        basis, roughness, slope = _even_basis(k, cells)
+        s, k = self.sample, self.smooth.k
+        frequency = min(self.standard(L), 2.0 * len(s))
+        adaptive = self.smooth.adaptive and self.penalised and frequency > 0
+        density = 1.5 if adaptive else 0.9 if self.penalised else 0.3
+        cells = max(ceil(frequency * density - 1e-6), 1)
+        basis, D, flatten = _even_basis(k, cells)
         if self.warp:
             basis = Spline(self.warp(basis.breaks), k)
         # At L = 0, just enough to shrink the top power a millionfold: more would cost digits.
         polynomial = 1e6 * factorial(k) ** 2 / (factorial(2 * k) * factorial(2 * k + 1))
         strength = self.penalised * frequency ** (-2 * k) if frequency else polynomial
         G, moments = normal_equations(basis.knots, k, s.x, self.columns, s.w)
-        G += self.rows * strength * roughness + self.rows * slope
-        solved = moments.copy()
-        for c in solved:
-            solve_banded(G.copy(), c)
+        G += self.rows * flatten
+        solved = solve_penalised(G, moments, D, self.rows * strength / cells, 3 * adaptive)
         if not self.steps:
             return basis.curve(solved[0])
         # Regress what the spline leaves of y on what it leaves of the steps.
@@ -73,15 +74,17 @@ class SmoothingEngine(Engine):
 
 @lru_cache(512)
 def _even_basis(k: int, cells: int) -> tuple[Spline, Array, Array]:
-    """A basis of degree k on [0, 1], and two banded penalties.
+    """A basis of degree k on [0, 1], the rows that give f^(k) on each cell, and a tiny penalty.
 
-    The first integrates f^(k) squared. The second is tiny, and flattens what the data leave open.
+    The penalty is on differences, and flattens what the data leave open.
     """
     basis = Spline(np.linspace(0, 1, cells + 1), k)
-    D, bands = sparse.eye_array(len(basis), format="csr"), []
+    D = np.ones((len(basis), 1))
     for m in range(1, k + 1):
-        D = sparse.diags_array(1 / basis.widths(m)) @ (D[1:] - D[:-1])
-        if m in (1, k):
-            P = D.T @ D / cells
-            bands.append(np.column_stack([np.pad(P.diagonal(d), (0, d)) for d in range(k + 1)]))
-    return basis, bands[-1], 1e-9 / cells**2 * bands[0]
+        D = (np.pad(D[1:], [(0, 0), (1, 0)]) - np.pad(D[:-1], [(0, 0), (0, 1)])) / basis.widths(m)[
+            :, None
+        ]
+    flatten = np.zeros((len(basis), k + 1))
+    flatten[1:, 0] += 1.0
+    flatten[:-1, :2] += [1.0, -1.0]
+    return basis, D, 1e-9 / cells * flatten

@@ -7,23 +7,6 @@ from decomp.kernels.jit import kernel
 
 
 @kernel
-def scan(y: Array, m: int) -> Array:
-    """For a jump just before each row: the squared z-score of a third difference of m-row means."""
-    n = len(y)
-    total, noise = np.zeros(n + 1), np.zeros(n + 1)
-    for i in range(n):
-        total[i + 1] = total[i] + y[i]
-        noise[i + 1] = noise[i] + (y[i] - y[max(i - 1, 0)]) ** 2 / 2
-    score = np.zeros(n)
-    for i in range(2 * m, n - 2 * m + 1):
-        a, b, c = np.uintp(i - 2 * m), np.uintp(i - m), np.uintp(i)
-        d, e = np.uintp(i + m), np.uintp(i + 2 * m)
-        contrast = total[a] - 4 * total[b] + 6 * total[c] - 4 * total[d] + total[e]
-        score[i] = contrast**2 / (5 * (noise[e] - noise[a]) + 1e-20)
-    return score
-
-
-@kernel
 def evidence(x: Array, y: Array, w: Array) -> tuple[Array, float]:
     """Squared z-scores of a step before each row, on top of a cubic; and that of a quintic."""
     n = len(x)

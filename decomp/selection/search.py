@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
@@ -123,6 +124,14 @@ class _Line:
                 inner = self.loss[1 if end == 0 else -2]
                 stride = 2 if self.loss[end] < inner - 0.1 * _size(inner) else 1  # still far off
                 self._add(self.values[end] * dial.ratio ** (stride * np.arange(1, dial.growth + 1)))
+        near = self.values[max(self.best - 1, 0) : self.best + 2]
+        skipped = [
+            np.copysign(np.sqrt(a * b), a)
+            for a, b in pairwise(near)
+            if a * b > 0 and max(a / b, b / a) > dial.ratio**1.5
+        ]
+        if skipped:
+            self._add(np.array(skipped))
         steps = np.arange(1, dial.refine + 1) / (dial.refine + 1)
         for _ in range(dial.rounds):
             centre = self.values[self.best]

@@ -9,8 +9,7 @@ from decomp.errors import ShapeError
 class Smooth:
     """A spline with a penalty on its derivative of order k, as a candidate in a list.
 
-    Its L is a frequency, one over the bandwidth; at L = 0 it is a polynomial of degree k - 1. Each
-    fit is the least-squares member of a ball {f : integral of f^(k) squared <= R}.
+    Its L is a frequency, one over the bandwidth; at L = 0 it is a polynomial of degree k - 1.
 
     Parameters
     ----------
@@ -20,6 +19,8 @@ class Smooth:
         Add a step function, with steps where the training rows show clear ones. Squared loss only.
     ranked : bool
         Measure the bandwidth partly in ranks of x, so that it narrows where the data are dense.
+    adaptive : bool
+        Lighten the penalty where the fit is rough, and stiffen it elsewhere.
 
     Examples
     --------
@@ -34,10 +35,12 @@ class Smooth:
     k: int = 2
     jumps: bool = False
     ranked: bool = False
+    adaptive: bool = False
 
     def __post_init__(self) -> None:
         if self.k not in (1, 2, 3, 4):
             raise ShapeError(f"Smooth takes an order k from 1 to 4, found {self.k!r}.")
 
     def __repr__(self) -> str:
-        return f"Smooth({self.k}{', jumps=True' * self.jumps}{', ranked=True' * self.ranked})"
+        options = (f", {name}=True" for name, on in vars(self).items() if on and name != "k")
+        return f"Smooth({self.k}{''.join(options)})"

@@ -174,7 +174,7 @@ class SmoothFamily(Family):
     @cached_property
     def dials(self) -> list[Dial]:
         k = self.candidate.k
-        first, ratio = (0.5 + 1.5 * k) * self.stage.L_units[0], 1.2 + 1.2 / k
+        first, ratio = (1.0 + k) * self.stage.L_units[0], 1.2 + 1.2 / k
         return [Dial(first=first, ratio=ratio, rungs=3, rounds=0, patience=8)]
 
     def engine(self, fold: int | None) -> Engine:
@@ -182,9 +182,9 @@ class SmoothFamily(Family):
         warp = folds.warp if smooth.ranked else None
         if type(stage.loss) is Squared:
             steps = folds.steps(fold) if smooth.jumps else ()
-            return SmoothingEngine(stage, folds.binned(fold, smooth.jumps), smooth.k, warp, steps)
+            return SmoothingEngine(stage, folds.binned(fold, smooth.jumps), smooth, warp, steps)
         rows = training_rows(stage, self.axis.sample, folds.rows(fold), self.axis.bins)
-        squared = SmoothingEngine(stage, rows.pooled(), smooth.k, warp, (), stage.loss.smooth)
+        squared = SmoothingEngine(stage, rows.pooled(), smooth, warp, (), stage.loss.smooth)
         # An unsettled fit is still a fit: the held-out rows will judge it.
         return ReweightedEngine(stage, rows, squared, lambda _: squared, 0.02 / len(self.w))
 

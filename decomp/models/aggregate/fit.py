@@ -26,7 +26,7 @@ def default_candidates(folds: Folds) -> list[Any]:
     # Each fold must find its own jumps, or the held-out rows would have had a say in them.
     squared, count = type(folds.axis.settings.loss) is Squared, len(folds.splits)
     jumps = squared and 2 * sum(bool(folds.steps(fold)) for fold in range(count)) > count
-    smoothers = [Smooth(1), Smooth(2, jumps), Smooth(4)]
+    smoothers = [Smooth(1), Smooth(2, adaptive=True), Smooth(4)]
     if jumps:
         smoothers.append(Smooth(4, jumps))
     x = folds.axis.sample.x
