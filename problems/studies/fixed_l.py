@@ -23,9 +23,9 @@ def fixed(problem: Problem, L: float, run: int) -> dict[str, float]:
 
 def chosen(problem: Problem, choice: str, run: int) -> dict[str, float]:
     """L-hat and its risk. With one sample, only the split changes from run to run."""
-    options = {} if choice == "5 folds" else {"cv": "half", "refit": False, "random_state": run}
+    literal = ShapeRegressor(F(1), cv="half", refit=False, random_state=run)
     x, y = problem.sample(N, 0 if choice == "literal, one sample" else run)
-    model = ShapeRegressor(F(1), **options).fit(x, y)
+    model = (ShapeRegressor(F(1)) if choice == "5 folds" else literal).fit(x, y)
     grid = problem.grid(N)
     return {"L": model.L_, "risk": np.mean((model.predict(grid) - problem.truth(grid)) ** 2)}
 

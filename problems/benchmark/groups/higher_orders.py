@@ -21,9 +21,9 @@ def rows() -> Iterator[Row]:
     ours, theirs = fit(ShapeRegressor(C(2))), fit(ShapeRegressor(C(2), solver="clarabel"))
     yield race("C(2)", ours, "Clarabel", theirs, n=10**5, target=1 / 50, problem=KINKS)
 
-    for name, shape, basis, problem in [
+    for name, cone, basis, problem in [
         ("C(1)", C(1), "mpi", LOGISTIC),
         ("C(1) & C(2)", C(1) & C(2), "micx", CUBE),
     ]:
-        ours, theirs = fit(ShapeRegressor(shape)), fit(scam(basis))
+        ours, theirs = fit(ShapeRegressor(cone)), fit(scam(basis))
         yield race(name, ours, "scam", theirs, n=5000, target=1 / 20, problem=problem)
