@@ -60,6 +60,9 @@ class RFit:
     def predict(self, x: np.ndarray) -> np.ndarray:
         return np.frombuffer(_request("predict", self.call, x, model=self.saved)["answer"])
 
+    def standard_errors(self, x: np.ndarray) -> np.ndarray:
+        return np.frombuffer(_request("errors", self.call, x, model=self.saved)["answer"])
+
 
 class RGam(Peer):
     """An R model with a smooth term for each column; a column of under four values is linear.

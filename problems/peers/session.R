@@ -14,6 +14,8 @@ serve <- function(action, folder, d, call) {
     model <- eval(str2lang(call), globalenv())
     answer <- as.numeric(Sys.time() - start, units = "secs")
     saveRDS(model, file("model"), compress = FALSE)
+  } else if (action == "errors") {
+    answer <- as.numeric(predict(readRDS(file("model")), data, se.fit = TRUE)$se.fit)
   } else {
     answer <- as.numeric(predict(readRDS(file("model")), data, type = "response"))
   }
