@@ -43,7 +43,7 @@ def make_engine(
     band = kernel_band(stage)
     if band and has_path_kernel(stage):
         return IsotonicEngine(stage, sample, rows, band.sign)
-    cells = SMOOTH_CELLS if bins is None else max(len(bins), 64)
+    cells = SMOOTH_CELLS if bins is None else max(len(bins) // 2, 64)
     if type(stage.loss) is Squared:
         return _least_squares(stage, sample.pooled(rows, bins), cells)
     # Ranking L needs the total loss to a small part of one row's.
@@ -89,7 +89,7 @@ def search_bins(sample: Sample) -> Index:
     """Ends of bins fine enough to stand in for the rows while L is searched.
 
     They are three times as many as suit a plain broken line through bin means, so wiggly or
-    precise data get more.
+    precise data get more, up to one for every six rows.
     """
     n = len(sample)
     fewest = max(int(8 * n ** (1 / 3)), 100)
@@ -104,4 +104,6 @@ def search_bins(sample: Sample) -> Index:
             means = train.pooled(ends=np.append(np.arange(1, len(train), step), len(train)))
             loss += test.w @ (test.y - np.interp(test.x, means.x, means.y)) ** 2
         losses[len(finest) // step] = loss
-    return sample.bin_ends(max(3 * min(losses, key=losses.__getitem__), fewest))
+    return sample.bin_ends(
+        max(min(3 * min(losses, key=losses.__getitem__), max(n // 6, 400)), fewest)
+    )

@@ -28,7 +28,7 @@ def minimise(
     if isinstance(loss, Quantile):
         return _interior_point(loss, y, w, solve, tolerance)
     f = np.full(len(y), loss.start(y, w)) if f is None else f
-    return _newton(loss, y, w, solve, f, max(tolerance, 1e-15))
+    return _newton(loss, y, w, solve, f, tolerance)
 
 
 def _newton(
@@ -49,11 +49,12 @@ def _newton(
         for halvings in range(50):
             moved = f + step / 2**halvings
             after = loss.derivatives(y, moved)
-            if _mean(w, after[0] - slope, step) <= 1.3 * promised + tolerance:
+            if _mean(w, after[0] - slope, step) <= 1.3 * promised + 1e-15:
                 break
         # The solver's own error may be all that is left.
         least, stalls = (promised, 0) if promised < 0.7 * least else (least, stalls + 1)
-        if not halvings and promised <= (tolerance if stalls < 3 else 1e-10):
+        floor = 1e-15 if stalls < 3 else 1e-10
+        if not halvings and (promised <= floor or _within(promised, tolerance, loss, y, values)):
             return fit, values, True
         f, (slope, curvature) = moved, after
         damping = min(damping * 2**halvings * 2, 1e7) if halvings else max(damping / 5, 1e-5)
@@ -91,15 +92,17 @@ def _interior_point(
         stalls += 1
         if abs(gap) < best:
             best, kept, stalls = abs(gap), (fit, f), 0
-        # Precise data need more digits. The loss is capped so that outliers do not hide that.
-        if best <= 1e-10 or (
-            best <= tolerance and best <= 10 * tolerance * loss.score(y, f).clip(0, 1).mean()
-        ):
+        if best <= 1e-10 or _within(best, tolerance, loss, y, f):
             return *kept, True
         if stalls > 3 and mu < 1e-7:
             break
         centring = max((1 - min(primal, dual)) ** 2, 0.05)
     return *kept, bool(best <= 1e-8)
+
+
+def _within(gap: float, tolerance: float, loss: Loss, y: Array, f: Array) -> bool:
+    """Precise data need more digits. Each row's loss is capped, or outliers would hide them."""
+    return gap <= tolerance and gap <= 10 * tolerance * np.abs(loss.score(y, f)).clip(0, 1).mean()
 
 
 def _length(*shrinkage: float) -> float:

@@ -97,6 +97,7 @@ class Poisson(Likelihood):
     """
 
     typical: float = 1.0
+    least: float = 1.0  # no positive y is smaller
 
     def settled(self, data: Data) -> Loss:
         if (data.y < 0).any():
@@ -109,7 +110,9 @@ class Poisson(Likelihood):
         if not events.any():
             return replace(self, event=_MARGIN)
         event = min(events[events > 0].min(), 1.0) / w[w > 0].mean()
-        return replace(self, event=float(event), typical=float(events.sum() / w.sum()))
+        typical = float(events.sum() / w.sum())
+        least = min(float(data.y[events > 0].min()), typical)
+        return replace(self, event=float(event), typical=typical, least=least)
 
     def expression(self, y: Array, f: cp.Expression) -> cp.Expression:
         y = self.inside(y) / self.typical
@@ -123,7 +126,7 @@ class Poisson(Likelihood):
         return np.exp(np.minimum(f, 300.0))
 
     def inside(self, y: Array) -> Array:
-        return y + _MARGIN * self.typical
+        return y + _MARGIN * self.least
 
     def in_units(self, loss: Array, scale: Scale) -> Array:
         return loss * self.typical

@@ -87,7 +87,7 @@ class Absolute(Quantile):
 
 @dataclass(frozen=True)
 class Huber(Loss):
-    """Squared error for residuals up to ``delta = k * sigma``, and linear beyond.
+    """Squared error for residuals up to ``k * sigma``, and linear beyond.
 
     Parameters
     ----------
@@ -108,8 +108,6 @@ class Huber(Loss):
     k: float = 1.345
     sigma: float | None = None
 
-    smooth = shifts = True
-
     def __post_init__(self) -> None:
         given = {"k": self.k} if self.sigma is None else {"k": self.k, "sigma": self.sigma}
         for name, value in given.items():
@@ -118,49 +116,52 @@ class Huber(Loss):
 
     def settled(self, data: Data) -> Loss:
         units = robust_scale(data.y, np.ones(len(data)) if data.w is None else data.w)
-        sigma = self.sigma or max(noise_sd(data), 1e-6 * units.unit)
-        return SettledHuber(self.k, sigma, units)
-
-    @property
-    def delta(self) -> float:
-        """Where the loss turns linear."""
-        return self.k * (self.sigma or 1.0)
+        sigma = self.sigma or max(noise_sd(data), 1e-5 * units.unit)
+        return SettledHuber(self.k * sigma / units.unit, sigma, units)
 
     def expression(self, y: Array, f: cp.Expression) -> cp.Expression:
-        return cp.huber(y - f, self.delta)
-
-    def score(self, y: Array, f: Array) -> Array:
-        pull = np.clip(y - f, -self.delta, self.delta)
-        return pull * (2 * (y - f) - pull)
-
-    def derivatives(self, y: Array, f: Array) -> tuple[Array, Array]:
-        return 2 * np.clip(f - y, -self.delta, self.delta), 2.0 * (np.abs(f - y) <= self.delta)
-
-    def quadratic(self, y: Array, f: Array) -> tuple[Array, Array]:
-        return y, self.delta / np.maximum(np.abs(y - f), self.delta)
-
-    def start(self, y: Array, w: Array) -> float:
-        centre = weighted_quantile(y, w, 0.5)
-        for _ in range(30):
-            centre = float(np.average(y, weights=w * self.quadratic(y, np.array(centre))[1]))
-        return centre
+        return cp.huber(y - f, self.k * (self.sigma or 1.0))
 
 
 @dataclass(frozen=True)
-class SettledHuber(Huber):
-    """Huber's loss of residuals in the given standard units."""
+class SettledHuber(Loss):
+    """Huber's loss in standard `units`, divided by a small `delta` so that it stays of order 1."""
 
-    units: Scale = Scale()  # noqa: RUF009 (it is frozen)
+    delta: float
+    sigma: float
+    units: Scale
+
+    smooth = shifts = True
 
     @property
-    def delta(self) -> float:
-        return super().delta / self.units.unit
+    def size(self) -> float:
+        return min(self.delta, 1.0)
+
+    def expression(self, y: Array, f: cp.Expression) -> cp.Expression:
+        return cp.huber(y - f, self.delta) / self.size
 
     def scale(self, y: Array, w: Array) -> Scale:
         return self.units
 
     def in_units(self, loss: Array, scale: Scale) -> Array:
-        return loss * scale.unit**2
+        return loss * self.size * scale.unit**2
+
+    def score(self, y: Array, f: Array) -> Array:
+        pull = np.clip(y - f, -self.delta, self.delta)
+        return pull * (2 * (y - f) - pull) / self.size
+
+    def derivatives(self, y: Array, f: Array) -> tuple[Array, Array]:
+        pull = np.clip(f - y, -self.delta, self.delta)
+        return 2 / self.size * pull, 2 / self.size * (pull == f - y)
+
+    def quadratic(self, y: Array, f: Array) -> tuple[Array, Array]:
+        return y, self.delta / self.size / np.maximum(np.abs(y - f), self.delta)
+
+    def start(self, y: Array, w: Array) -> float:
+        centre = weighted_quantile(y, w, 0.5)
+        for _ in range(10):
+            centre = float(np.average(y, weights=w * self.quadratic(y, np.array(centre))[1]))
+        return centre
 
     def __str__(self) -> str:
-        return f"Huber, linear beyond residuals of {super().delta:.4g}"
+        return f"Huber, linear beyond residuals of {self.delta * self.units.unit:.4g}"

@@ -44,12 +44,13 @@ class Bundle(Model):
             if all(str(other.get(label)) == str(fact) for other in rest)
         }
 
-    def parts(self) -> pd.DataFrame:
+    def parts(self) -> pd.DataFrame | None:
         tables = [model.parts() for model in self.models]
         if tables[0] is not None:
             return self._stacked(tables)
         own = pd.DataFrame([model.facts() for model in self.models], self.keys)
-        return own.drop(columns=list(self.facts())).reset_index()
+        own = own.drop(columns=list(self.facts()))
+        return None if own.empty else own.reset_index()
 
     def _stacked(self, tables: list[Any]) -> pd.DataFrame:
         return pd.concat(tables, keys=self.keys).reset_index(level=0).reset_index(drop=True)

@@ -26,6 +26,7 @@ from decomp.models.univariate import UnivariateTask, univariate_model
 from decomp.selection.search import Dial
 from decomp.settings import Settings
 from decomp.shapes.base import Additive, Intersection, Mirror, Shape, Wrapper
+from decomp.shapes.joint import Convex
 from decomp.shapes.orders import C, Sigma
 from decomp.two_stage import HeldOut, Result, two_stage
 
@@ -115,11 +116,15 @@ def fit_quantiles(shape: Any, data: Data, settings: Settings, qs: Sequence[float
 
 def _bends(shape: Any) -> frozenset[int]:
     """Has 1 if a class has a floor on its curvature, and -1 if it has a ceiling."""
+    if isinstance(shape, list | tuple):
+        return frozenset().union(*map(_bends, shape))
     if isinstance(shape, Additive):
-        return frozenset().union(*(_bends(term) for _, term in shape.terms))
+        return _bends([term for _, term in shape.terms])
     if isinstance(shape, Intersection):
-        return _bends(shape.left) | _bends(shape.right)
+        return _bends([shape.left, shape.right])
     if isinstance(shape, Wrapper):
-        signs = (1, -1) if isinstance(shape, Sigma) else (-1,) if type(shape) is Mirror else (1,)
+        signs = (
+            (1, -1) if isinstance(shape, Sigma) else (-1,) if isinstance(shape, Mirror) else (1,)
+        )
         return frozenset(sign * bend for sign in signs for bend in _bends(shape.base))
-    return frozenset([1] if shape == C(2) else [])
+    return frozenset([1] if shape == C(2) or isinstance(shape, Convex) else [])

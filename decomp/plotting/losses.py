@@ -7,14 +7,16 @@ from matplotlib.figure import Figure
 
 from decomp.arrays import Array
 from decomp.data.tables import Data, Table
-from decomp.losses import Logistic, Loss, Squared
+from decomp.losses import Logistic, Loss, Poisson, Squared
 from decomp.models.additive import AdditiveModel
 from decomp.models.base import Model
 from decomp.models.bundle import Bundle
+from decomp.models.univariate import UnivariateModel
 from decomp.plotting.canvas import FIT, along, draw_points, fine_grid, panels, plain
 from decomp.plotting.choose import plot_model
 
 _MOST_PANELS = 24
+_LINKS: dict[type, str] = {Logistic: "log-odds", Poisson: "log rate"}
 
 
 def plot_under_loss(model: Model, data: Data, loss: Loss) -> Figure:
@@ -35,6 +37,8 @@ def plot_under_loss(model: Model, data: Data, loss: Loss) -> Figure:
         ax.plot(along(ax, data.X.columns[0], grid), fit, color=FIT, lw=2)
         ax.set_ylabel(plain(data.response))
         ax.set_title(title, wrap=True)
+    if isinstance(model, UnivariateModel) and model.relaxations:
+        figure.axes[1].set_ylabel(_LINKS.get(type(loss), ""))
     return figure
 
 
@@ -47,7 +51,7 @@ def _draw_data(ax: Axes, data: Data, fit: Array, loss: Loss) -> None:
         bins = np.unique(np.searchsorted(edges, x), return_inverse=True)[1]
         at, share = (np.bincount(bins, w * part) / np.bincount(bins, w) for part in (x, y))
         ax.plot(along(ax, column, at), share, "o", c="k", ms=3, label="observed share")
-        ax.legend(frameon=False)
+        ax.legend(fontsize="small")
     low, high = np.quantile(y, [0.02, 0.98])
     low, high = min(low, np.quantile(fit, 0.02)), max(high, np.quantile(fit, 0.98))
     near = (np.abs(y - (low + high) / 2) <= 1.5 * (high - low)) | (not loss.shifts)
@@ -82,7 +86,8 @@ def _plot_bundle(model: Bundle, data: Data, loss: Loss) -> Figure:
             ax.sharey(axes[0])
     axes[0].autoscale(axis="y")
     axes[0].set_ylabel("probability" if isinstance(loss, Logistic) else plain(data.response))
-    axes[0].legend(title=model.keys.name, frameon=False)
+    lines = axes[0].lines
+    figure.legend(handles=lines, title=model.keys.name, frameon=False, loc="outside right center")
     if len(data.X.columns) > 1:
         figure.suptitle("Along each column, with the others at their medians")
     return figure
