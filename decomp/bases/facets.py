@@ -10,12 +10,12 @@ from decomp.arrays import Array
 from decomp.kernels.supports import supporting_slopes
 
 SAME_POINT = 1e-6  # in standard deviations of the columns
-STEEP = 2.0  # times the 90th percentile of the planes' steepness
+LEVERAGE = 3.0  # a plane may leave its own point if its peak falls this many times as far
 
 
 @dataclass(frozen=True)
 class Facets:
-    """The maximum of planes, less the bowl ``curvature @ x^2 / 2``.
+    """The maximum of planes, less the bowl ``curvature @ x^2 / 2``, and at least `floor`.
 
     Least squares lets a point on the edge of the data keep its noise, if that is upward. Every
     convex function through such a spike soars just beyond it. So the planes leave the spikes out,
@@ -25,42 +25,41 @@ class Facets:
     intercepts: Array
     slopes: Array
     curvature: Array
+    floor: float
     spikes: Array
     spike_values: Array
 
     @staticmethod
     def through(x: Array, f: Array, curvature: Array, signs: Array, box: Array) -> "Facets":
-        """The function through `f` at `x` whose slopes have `signs`, and that is tame on the box."""
-        centred, tilt = x - x.mean(axis=0), x * curvature
-        trend = np.linalg.lstsq(centred, f - f.mean(), rcond=1e-6)[0]
-        g = f + x**2 @ curvature / 2
-        slopes = supporting_slopes(x, g, tilt + trend, signs)
-
-        def steepness(b: Array) -> Array:
-            return np.linalg.norm(b @ np.linalg.qr(centred, "r").T, axis=1)
-
-        trend = (slopes - tilt).mean(axis=0) if signs.any() else trend
-        limit = STEEP * np.quantile(steepness(slopes - tilt - trend), 0.9)
-        ceiling = (f - x @ trend).max() + 1e-6
+        """The function through `f` at `x` whose slopes have `signs`, and that is tame on `box`."""
+        trend = np.linalg.lstsq(x - x.mean(axis=0), f - f.mean(), rcond=1e-6)[0]
+        g, mild = f + x**2 @ curvature / 2, x * curvature + trend
+        slopes = supporting_slopes(x, g, mild, signs)
         intercepts = -_highest(slopes, x, -g)
-        wild = np.arange(len(x))
-        for _ in range(200):
-            own = slopes[wild] - tilt[wild] - trend
-            soars = intercepts[wild] + _peak(slopes[wild] - trend, curvature, box) > ceiling
-            chosen = soars & (steepness(own) > limit)
-            wild = wild[chosen]
-            if not len(wild):
-                break
-            gentler = slopes[wild] - 0.2 * own[chosen]
-            slopes[wild] = np.where(signs * gentler < 0, 0.0, gentler)
-            intercepts[wild] = -_highest(slopes[wild], x, -g)
+
+        # Tilt each plane that soars above the data towards the trend, while that pays.
+        peaks = intercepts + _peak(slopes - trend, curvature, box)
+        wild, untamed, ceiling = np.arange(len(x)), peaks.copy(), (f - x @ trend).max() + 1e-6
+        while len(wild := wild[peaks[wild] > ceiling]):
+            gentler = 0.8 * slopes[wild] + 0.2 * mild[wild]
+            gentler[signs * gentler < 0] = 0.0
+            lowered = -_highest(gentler, x, -g)
+            peak = lowered + _peak(gentler - trend, curvature, box)
+            drop = g[wild] - lowered - (gentler * x[wild]).sum(axis=1)
+            pays = (untamed[wild] - peak > LEVERAGE * drop) & (peak < peaks[wild] - 1e-6)
+            wild = wild[pays]
+            slopes[wild], intercepts[wild], peaks[wild] = gentler[pays], lowered[pays], peak[pays]
+
         cut = g - _highest(x, slopes, intercepts) > 1e-7
         # Points on one facet share a plane.
         kept = np.unique(np.column_stack([slopes, intercepts]).round(9), True, axis=0)[1]
-        return Facets(intercepts[kept], slopes[kept], curvature, x[cut], f[cut])
+        # In a gap between points the bowl would dig a pit. A constant is in the class too.
+        floor = f.min() if curvature.max() > 0 else -np.inf
+        return Facets(intercepts[kept], slopes[kept], curvature, floor, x[cut], f[cut])
 
     def __call__(self, x: Array) -> Array:
         f = _highest(x, self.slopes, self.intercepts) - x**2 @ self.curvature / 2
+        f = np.maximum(f, self.floor)
         if len(self.spikes):
             distance, nearest = KDTree(self.spikes).query(x, distance_upper_bound=SAME_POINT)
             found = np.isfinite(distance)

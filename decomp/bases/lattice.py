@@ -19,13 +19,13 @@ class Lattice:
     axes: tuple[Array, ...]
 
     @staticmethod
-    def over(x: Array, knots: float) -> "Lattice":
+    def over(x: Array, knots: int) -> "Lattice":
         """Each column's distinct values, or `knots` of their quantiles if there are more."""
         axes = []
         for column in x.T:
             axis = np.unique(column)
             if len(axis) > knots:
-                axis = np.quantile(axis, np.linspace(0, 1, int(knots)), method="nearest")
+                axis = np.quantile(axis, np.linspace(0, 1, knots), method="nearest")
             axes.append(axis if len(axis) > 1 else np.append(axis, axis + 1.0))
         return Lattice(tuple(axes))
 

@@ -18,7 +18,7 @@ class Staircase:
 
     A monotone function lies between the greatest value below a point and the least value above it.
     That leaves a wide gap near the edges and in many columns. So the point's place in the gap comes
-    from a guide: the mean of the same two envelopes, with steps replaced by ramps of slope `prices`.
+    from a guide: the mean of the same two envelopes, with ramps of slope `prices` for their steps.
     """
 
     x: Array

@@ -47,7 +47,7 @@ class Frame:
 
 @dataclass(frozen=True)
 class Points:
-    """Rows with positive weights. Row i is at ``x[at[i]]``; x is distinct, in lexicographic order."""
+    """Rows of positive weight, at ``x[at]``. The x are distinct and in lexicographic order."""
 
     x: Array
     at: Index
@@ -65,7 +65,7 @@ class Points:
 
 def pool_at(at: Index, y: Array, w: Array) -> tuple[Array, Array]:
     """The mean y and the total weight of the rows at each point."""
-    total = np.bincount(at, w)
+    total = np.bincount(at, w).astype(float, copy=False)
     return np.bincount(at, w * y) / total, total
 
 

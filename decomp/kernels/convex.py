@@ -8,9 +8,9 @@ conditions are met.
 
 import numpy as np
 from numba import njit
-from numpy.typing import NDArray
 from scipy.spatial import KDTree
 
+from decomp.arrays import Array, Index
 from decomp.errors import SolverError
 from decomp.kernels.convex_newton import Iterate, NewtonSystem
 
@@ -19,22 +19,24 @@ NEW_PAIRS = 3  # for each point, in each iteration
 MAX_ITERATIONS = 500
 GAP = 1e-14  # mean of slack times multiplier
 VIOLATION = 1e-9
-RESIDUAL = 1e-7
+RESIDUAL = 1e-6
 FLAT = 1e-9  # less spread than this, in some direction, is rounding
 START_GAP = 0.1
+ANCHOR_WEIGHT = 1e16
 
 
 def project_convex(
-    x: NDArray, y: NDArray, w: NDArray, curvature: NDArray, signs: NDArray
-) -> NDArray:
+    x: Array, y: Array, w: Array, curvature: Array, signs: Array, limits: Array
+) -> Array:
     """Project `y` on the f for which g = f + sum(curvature * x^2) / 2 is convex; return f at `x`.
 
     The rows of `x` are distinct. Its columns, `y` and the positive weights `w` are of unit scale.
-    Where `signs` is +1 or -1, g must also rise or fall in that column.
+    Where `signs` is +1 or -1, g must also rise or fall in that column. f lies between the two
+    `limits`, which may be infinite.
     """
     n = len(x)
-    if n == 1:
-        return y.copy()
+    if np.ptp(y) == 0 and (n == 1 or curvature.min() >= 0):
+        return y.clip(*limits)
     centred = x - x.mean(axis=0)
     whiten = _whitening(centred)
     u = centred @ whiten
@@ -42,19 +44,20 @@ def project_convex(
     bounds = -(np.diag(signs) @ whiten)[signs != 0]
     norms = np.linalg.norm(bounds, axis=1)
     room = (signs * x * curvature)[:, signs != 0] / norms
-    z, matrix = _start(u, x, curvature, bounds / norms[:, None], room), np.empty((n, n))
-    columns = u.T.copy()
+    z = _anchored(_start(u, x, curvature, bounds / norms[:, None], room), limits)
+    y, w = np.append(y, 0.0), np.append(w, ANCHOR_WEIGHT)
+    columns, matrix = u.T.copy(), np.empty((n + 1, n + 1))
     for _ in range(MAX_ITERATIONS):
         gap, size = z.gap, max(1.0, np.abs(z.f).max())
         tolerance = VIOLATION * size + 1e-14 * np.abs(bowl).max()
-        slopes = z.b + tilt
-        i, j, depth = _violated(columns, z.f + bowl, slopes, z.i, z.j, max(gap, tolerance))
+        g, slopes = z.f[:n] + bowl, z.b[:n] + tilt
+        i, j, depth = _violated(columns, g, slopes, z.i, z.j, max(gap, tolerance))
         if len(i):
             offset, slack = (x[j] - x[i]) ** 2 @ curvature / 2, np.maximum(depth, np.sqrt(gap))
             z = z.with_rows(i, j, u[j] - u[i], offset, slack, gap / slack)
         system = NewtonSystem(z, y, w)
         if not len(i) and gap <= GAP * size and system.residual <= RESIDUAL * size:
-            return z.f
+            return z.f[:n].clip(*limits)
         z = system.advanced(matrix, GAP / 10)
     raise SolverError(
         f"The convex fit did not meet its optimality conditions (gap {gap:.1e}, residual "
@@ -62,7 +65,7 @@ def project_convex(
     )
 
 
-def _whitening(centred: NDArray) -> NDArray:
+def _whitening(centred: Array) -> Array:
     """An invertible matrix that gives the columns unit spread in each direction that has any."""
     n, d = centred.shape
     _, spread, axes = np.linalg.svd(np.vstack([centred, np.zeros((d, d))]), full_matrices=False)
@@ -70,26 +73,40 @@ def _whitening(centred: NDArray) -> NDArray:
     return axes.T / np.where(spread > FLAT, spread, 1.0)
 
 
-def _start(u: NDArray, x: NDArray, curvature: NDArray, bounds: NDArray, room: NDArray) -> Iterate:
+def _start(u: Array, x: Array, curvature: Array, bounds: Array, room: Array) -> Iterate:
     """A flat function, with rows for each point's neighbours and for the bounds on its slope."""
     n, d = u.shape
     near = KDTree(u).query(u, min(NEIGHBOURS + 1, n))[1][:, 1:]
     j = np.hstack([near, np.repeat(np.arange(n)[:, None], len(bounds), axis=1)])
     step = np.hstack([u[near] - u[:, None], np.broadcast_to(bounds, (n, *bounds.shape))])
     offset = np.hstack([(x[near] - x[:, None]) ** 2 @ curvature / 2, room]).ravel()
-    i, slack = np.repeat(np.arange(n), j.shape[1]), np.sqrt(START_GAP) + np.abs(offset)
-    rows = i, j.ravel(), step.reshape(-1, d), offset, slack, START_GAP / slack
-    return Iterate(np.zeros(n), np.zeros((n, d)), *rows)
+    rows = _centred(np.repeat(np.arange(n), j.shape[1]), j.ravel(), step.reshape(-1, d), offset)
+    return Iterate(np.zeros(n + 1), np.zeros((n + 1, d)), *rows)
+
+
+def _anchored(z: Iterate, limits: Array) -> Iterate:
+    """Add the limits on f, as rows against one more point, which its weight holds at 0."""
+    n, d = len(z.f) - 1, z.b.shape[1]
+    points, anchor = np.arange(n), np.full(n, n)
+    i, j = np.r_[anchor, points, n], np.r_[points, anchor, n]  # every point needs a row of its own
+    offset = np.repeat([-limits[0], limits[1], 1.0], [n, n, 1])
+    kept = np.isfinite(offset)
+    return z.with_rows(*_centred(i[kept], j[kept], np.zeros((kept.sum(), d)), offset[kept]))
+
+
+def _centred(i: Index, j: Index, step: Array, offset: Array) -> tuple[np.ndarray, ...]:
+    slack = np.sqrt(START_GAP) + np.abs(offset)
+    return i, j, step, offset, slack, START_GAP / slack
 
 
 @njit(cache=True, nogil=True, fastmath=True)
 def _violated(
-    columns: NDArray, g: NDArray, slopes: NDArray, rows_i: NDArray, rows_j: NDArray, tol: float
-) -> tuple[NDArray, NDArray, NDArray]:
+    columns: Array, g: Array, slopes: Array, rows_i: Index, rows_j: Index, tol: float
+) -> tuple[Index, Index, Array]:
     """Find, for each plane, the points farthest below it that no row holds yet."""
     d, n = columns.shape
     pairs, depth = np.empty((2, NEW_PAIRS * n), np.int64), np.empty(NEW_PAIRS * n)
-    below = np.empty(n)
+    below = np.empty(n + 1)  # the anchor may be a row's j
     size = row = 0
     for i in range(n):
         for j in range(n):

@@ -8,9 +8,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 from numba import njit
-from numpy.typing import NDArray
 from scipy.linalg import cho_factor, cho_solve
 
+from decomp.arrays import Array, Index
+
+LEAST_RIDGE = 1e-14  # without it, slopes of 1e10 would fit the rounding errors of points in a line
 DAMPING = 1e-10  # caps a row's weight, so that the factorisation keeps some digits
 
 
@@ -21,24 +23,25 @@ class Iterate:
     Rows are sorted by i. One with j = i bounds a slope.
     """
 
-    f: NDArray
-    b: NDArray
-    i: NDArray
-    j: NDArray
-    step: NDArray
-    offset: NDArray
-    slack: NDArray
-    dual: NDArray
+    f: Array
+    b: Array
+    i: Index
+    j: Index
+    step: Array
+    offset: Array
+    slack: Array
+    dual: Array
 
     @property
     def gap(self) -> float:
         return float(np.einsum("r,r", self.slack, self.dual)) / len(self.slack)
 
-    def with_rows(self, *new: NDArray) -> "Iterate":
+    def with_rows(self, *new: np.ndarray) -> "Iterate":
         """Add rows, given as the fields from `i` on."""
         old = self.i, self.j, self.step, self.offset, self.slack, self.dual
         order = np.argsort(np.append(self.i, new[0]), kind="stable")
-        rows = (np.concatenate(parts).take(order, axis=0) for parts in zip(old, new, strict=True))
+        pairs = zip(old, new, strict=True)
+        rows: list[np.ndarray] = [np.concatenate(pair).take(order, axis=0) for pair in pairs]
         return Iterate(self.f, self.b, *rows)
 
 
@@ -46,10 +49,10 @@ class NewtonSystem:
     """The optimality conditions, linearised at one iterate.
 
     Slopes on the edge of the data are unbounded. A penalty on their length holds them; it is the
-    size of the duality gap, and vanishes with it.
+    size of the duality gap, and all but vanishes with it.
     """
 
-    def __init__(self, z: Iterate, y: NDArray, w: NDArray) -> None:
+    def __init__(self, z: Iterate, y: Array, w: Array) -> None:
         n = len(y)
         self._z, self._w, self._first = z, w, np.searchsorted(z.i, np.arange(n + 1))
         rise = np.einsum("ra,ra->r", z.b.take(z.i, axis=0), z.step)
@@ -59,18 +62,20 @@ class NewtonSystem:
         primal = self._primal / (1 + z.slack)
         self.residual = max(np.abs(r).max() for r in (primal, self._pull_f, self._pull_b))
 
-    def advanced(self, matrix: NDArray, least_gap: float) -> Iterate:
+    def advanced(self, matrix: Array, least_gap: float) -> Iterate:
         """The next iterate. `matrix` is n by n scratch space."""
         z, first = self._z, self._first
         slack, dual, gap = z.slack, z.dual, z.gap
         weight = 1 / (slack / dual + DAMPING)
         hold = 1 / np.sqrt(1 + np.einsum("ia,ia->i", z.b, z.b))
-        q, inverse = _eliminate(first, z.j, z.step, weight, self._w, gap * hold, matrix)
+        q, inverse = _eliminate(
+            first, z.j, z.step, weight, self._w, gap * hold + LEAST_RIDGE, matrix
+        )
         factor = cho_factor(matrix.T, lower=True, overwrite_a=True, check_finite=False)
 
-        def solve(centring: NDArray, ridge: float) -> tuple[float, tuple[NDArray, ...]]:
+        def solve(centring: Array, ridge: float) -> tuple[float, tuple[Array, ...]]:
             force = weight * (centring / dual - self._primal)
-            pull_b = self._pull_b - ridge * hold[:, None] * z.b
+            pull_b = self._pull_b - (ridge * hold + LEAST_RIDGE)[:, None] * z.b
             rhs, part = _condense(first, z.j, z.step, q, inverse, force, self._pull_f, pull_b)
             df = cho_solve(factor, rhs, check_finite=False)
             db, ddual = _expand(first, z.j, q, inverse, weight, force, part, df)
@@ -88,14 +93,14 @@ class NewtonSystem:
 
 @njit(cache=True, nogil=True, fastmath=True)
 def _eliminate(
-    first: NDArray,
-    j: NDArray,
-    step: NDArray,
-    weight: NDArray,
-    w: NDArray,
-    ridge: NDArray,
-    matrix: NDArray,
-) -> tuple[NDArray, NDArray]:
+    first: Index,
+    j: Index,
+    step: Array,
+    weight: Array,
+    w: Array,
+    ridge: Array,
+    matrix: Array,
+) -> tuple[Array, Array]:
     """Fill the upper triangle of `matrix` with the system in the values.
 
     Each point's weighted steps, above its ridge, are factored as Q R by Gram-Schmidt: normal
@@ -151,15 +156,15 @@ def _eliminate(
 
 @njit(cache=True, nogil=True, fastmath=True)
 def _condense(
-    first: NDArray,
-    j: NDArray,
-    step: NDArray,
-    q: NDArray,
-    inverse: NDArray,
-    force: NDArray,
-    pull_f: NDArray,
-    pull_b: NDArray,
-) -> tuple[NDArray, NDArray]:
+    first: Index,
+    j: Index,
+    step: Array,
+    q: Array,
+    inverse: Array,
+    force: Array,
+    pull_f: Array,
+    pull_b: Array,
+) -> tuple[Array, Array]:
     """Return the right-hand side in the values, and the slopes' own part in Q's coordinates."""
     n, d = pull_b.shape
     rhs, part = pull_f.copy(), np.zeros((n, d))
@@ -181,15 +186,15 @@ def _condense(
 
 @njit(cache=True, nogil=True, fastmath=True)
 def _expand(
-    first: NDArray,
-    j: NDArray,
-    q: NDArray,
-    inverse: NDArray,
-    weight: NDArray,
-    force: NDArray,
-    part: NDArray,
-    df: NDArray,
-) -> tuple[NDArray, NDArray]:
+    first: Index,
+    j: Index,
+    q: Array,
+    inverse: Array,
+    weight: Array,
+    force: Array,
+    part: Array,
+    df: Array,
+) -> tuple[Array, Array]:
     """Recover the changes in the slopes and the multipliers from the change in the values."""
     n, d = part.shape
     db, ddual = np.zeros((n, d)), force.copy()

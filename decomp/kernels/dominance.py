@@ -4,10 +4,12 @@ import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 from numpy.typing import NDArray
 
+from decomp.errors import DataError
 from decomp.kernels.jit import kernel
 
 ONE = np.uint64(1)
-ROWS_PER_CALL = 2048  # so that Ctrl-C is seen
+ROWS_PER_CALL = 1024  # so that Ctrl-C is seen
+MOST_EDGES = 50_000_000  # 1.6 GB in a cut; two facing layers of points have n^2 / 4
 
 
 def cover_edges(x: NDArray) -> tuple[NDArray, NDArray]:
@@ -21,7 +23,14 @@ def cover_edges(x: NDArray) -> tuple[NDArray, NDArray]:
     for column in x.T:
         # A stable sort breaks ties by row number, which agrees with the coordinate-wise order.
         _keep_later(above, np.argsort(column, kind="stable"))
-    parts = [_minimal(above, i, min(i + ROWS_PER_CALL, n)) for i in range(0, n, ROWS_PER_CALL)]
+    parts = []
+    for i in range(0, n, ROWS_PER_CALL):
+        parts.append(_minimal(above, i, min(i + ROWS_PER_CALL, n)))
+        if sum(len(upper) for _, upper in parts) > MOST_EDGES:
+            raise DataError(
+                f"The order of these {n:,} rows takes over {MOST_EDGES:,} comparisons to state. "
+                "Use fewer rows, or an additive model."
+            )
     counts, upper = map(np.concatenate, zip(*parts, strict=True))
     return np.repeat(np.arange(n, dtype=np.int32), counts), upper
 
@@ -48,7 +57,7 @@ def _minimal(above: NDArray, start: int, stop: int) -> tuple[NDArray, NDArray]:
         left = above[i].copy()
         for word in range(i >> 6, words):
             while left[word]:
-                j = 64 * word + np.int64(trailing_zeros(left[word]))
+                j = 64 * word + np.int64(trailing_zeros(left[word]))  # type: ignore[call-arg]
                 found[size] = j
                 size += 1
                 counts[i - start] += 1

@@ -5,8 +5,8 @@ residuals. Cutting there leaves two independent problems; a group with no such s
 """
 
 import numpy as np
-from numpy.typing import NDArray
 
+from decomp.arrays import Array, Index, Mask
 from decomp.kernels.graph_cut import GraphCut
 from decomp.kernels.jit import kernel
 from decomp.kernels.staircase_cut import StaircaseCut
@@ -20,10 +20,10 @@ class MonotoneProjection:
     The rows of `x` are distinct and in lexicographic order.
     """
 
-    def __init__(self, x: NDArray) -> None:
+    def __init__(self, x: Array) -> None:
         self._cut = StaircaseCut(x) if x.shape[1] <= 2 else GraphCut(x)
 
-    def __call__(self, y: NDArray, w: NDArray) -> NDArray:
+    def __call__(self, y: Array, w: Array) -> Array:
         """Return the fitted values, for positive weights `w`."""
         n = len(y)
         points, groups = np.arange(n), np.array([[0, n]])
@@ -40,16 +40,16 @@ class MonotoneProjection:
 
 @kernel
 def _split(
-    y: NDArray,
-    w: NDArray,
-    upper: NDArray,
+    y: Array,
+    w: Array,
+    upper: Mask,
     resolution: float,
-    points: NDArray,
-    groups: NDArray,
-    bounds: NDArray,
-    level: NDArray,
-    gain: NDArray,
-) -> tuple[NDArray, NDArray]:
+    points: Index,
+    groups: Index,
+    bounds: Array,
+    level: Array,
+    gain: Array,
+) -> tuple[Index, Array]:
     """Divide each group at its cut; update `points`, `level` and `gain`; return the new groups."""
     new_groups = np.empty((2 * len(groups), 2), np.int64)
     new_bounds = np.empty((2 * len(groups), 2))

@@ -89,8 +89,13 @@ def _predecessor(tree: NDArray, r: int) -> int:
         word = tree[level, r >> 6] & ((ONE << np.uint64(r & 63)) - ONE)
         r >>= 6
         if word:
-            r = 64 * r + 63 - int(leading_zeros(np.int64(word)))
+            r = 64 * r + _top_bit(word)
             for below in range(level - 1, -1, -1):
-                r = 64 * r + 63 - int(leading_zeros(np.int64(tree[below, r])))
+                r = 64 * r + _top_bit(tree[below, r])
             return r
     return -1
+
+
+@njit(inline="always")
+def _top_bit(word: np.uint64) -> int:
+    return 63 - leading_zeros(np.int64(word))  # type: ignore[call-arg]

@@ -121,7 +121,7 @@ class JointModel(Model):
         frame, form = self.stage.frame, self.stage.form
         u = frame.standard(np.column_stack(X.values))
         inside = frame.clamped(u)
-        beyond = np.flatnonzero((inside != u).any(axis=0))
+        beyond = np.flatnonzero((inside != u).any(axis=0)).tolist()
         if self.extrapolate == "raise" and len(beyond):
             raise DataError(
                 f"{(inside != u)[:, beyond[0]].sum()} values of {frame.names[beyond[0]]!r} lie "
@@ -131,7 +131,7 @@ class JointModel(Model):
             return frame.y.user(self._mean(u)).clip(*self.stage.bounds)  # the planes run on
         f = self._mean(inside)
         if self.extrapolate == "linear":
-            f = f + sum(self._rise(inside, f, j, u[:, j] - inside[:, j]) for j in beyond)
+            f = f + np.sum([self._rise(inside, f, j, (u - inside)[:, j]) for j in beyond], axis=0)
         return frame.y.user(f).clip(*self.stage.bounds)
 
     def _mean(self, u: Array) -> Array:

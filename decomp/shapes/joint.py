@@ -179,13 +179,12 @@ def _read_direction(direction: Any) -> int | None:
 class JointIntersection(JointShape, Intersection):
     def constraints(self, f: JointFunction) -> list[cp.Constraint]:
         # Values may be convex, and monotone, with no one function through them that is both.
-        form, parts = form_of(self), (self.left, self.right)
+        form = form_of(self)
         if form is None or not form.monotone or not form.bend or isinstance(self.right, Bounded):
             return super().constraints(f)
-        planes = _has_supporting_planes(
-            f if form.bend > 0 else -f, form.bend * form.signs(f.unknown.frame)
-        )
-        return planes + [c for p in parts if form_of(p).bounded for c in constraints_of(p, f)]
+        signs = form.bend * form.signs(f.unknown.frame)
+        planes = _has_supporting_planes(f if form.bend > 0 else -f, signs)
+        return planes + super().constraints(f) if form.bounded else planes
 
 
 class JointMirror(JointShape, Mirror):
@@ -205,9 +204,10 @@ class JointRelaxed(JointShape, Wrapper):
         return constraints_of(self.base, f)
 
     def _relaxations(self, frame: Frame) -> list[Relaxation]:
-        form = form_of(self.base)
-        if self.by is not None or form is None:
+        if self.by is not None:
             return [Relaxation(self.by, self.L, self.signed)]
+        form = form_of(self.base)
+        assert form is not None  # relax() has checked
         # About a distant zero, the term would swamp every digit of f.
         zero, signs = frame.origin * (abs(frame.origin) > 100 * frame.unit), form.signs(frame)
         if form.bend:
@@ -231,7 +231,8 @@ class JointRelaxed(JointShape, Wrapper):
 
     def __repr__(self) -> str:
         base = f"({self.base!r})" if isinstance(self.base, Intersection | Mirror) else self.base
-        options = {"by": getattr(self.by, "__name__", self.by), "L": self.L}
+        options = {"by": getattr(self.by, "__name__", self.by)}
+        options["L"] = list(self.L) if isinstance(self.L, tuple) else self.L
         shown = [f"{name}={value}" for name, value in options.items() if value is not None]
         return f"{base}.relax({', '.join(shown + ['signed=True'] * self.signed)})"
 

@@ -69,6 +69,7 @@ class Shifted:
     g: Surface
     stage: JointStage
     L: Array
+    limits: tuple[float, float] = (-np.inf, np.inf)
 
     def __call__(self, u: Array) -> Array:
-        return self.g(u) - self.stage.shift(u, self.L)
+        return (self.g(u) - self.stage.shift(u, self.L)).clip(*self.limits)

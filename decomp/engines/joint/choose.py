@@ -15,7 +15,7 @@ from decomp.engines.joint.general import GeneralJointEngine
 from decomp.engines.joint.monotone import MonotoneEngine
 from decomp.engines.reweighting import minimise
 from decomp.engines.verified import CVXPY_LOCK
-from decomp.errors import DataError, ShapeError, SolverError
+from decomp.errors import DataError, EmptyClassError, ShapeError, SolverError
 from decomp.losses import Likelihood, Loss, Quantile, Squared
 from decomp.shapes.base import Intersection, Shape, Wrapper, constraints_of
 from decomp.shapes.joint import Convex, form_of
@@ -43,6 +43,8 @@ def pose(shape: Shape, frame: Frame, x: Array, loss: Loss, solver: str) -> Joint
     unknown = JointUnknown(frame, x[:1] if lattice is None else lattice.nodes, lattice)
     with CVXPY_LOCK, np.errstate(all="ignore"):
         constraints_of(shape, JointFunction(unknown))
+    if unknown.bounds[0] > unknown.bounds[1]:
+        raise EmptyClassError(f"The class is empty: the bounds of {shape!r} do not overlap.")
     relaxations = tuple(unknown.relaxations)
     stage = JointStage(shape, frame, form, lattice, relaxations, unknown.bounds, loss, solver)
     _require_size(stage, len(x))
@@ -78,12 +80,12 @@ def fitter(stage: JointStage, rows: Points) -> Callable[[Array], tuple[Surface, 
 
     def fit(L: Array) -> tuple[Surface, str]:
         def solve(z: Array, h: Array) -> tuple[Array, Array]:
-            c, values = engine.solve(*pool_at(rows.at, z, h / h.mean()), L)
+            c, values = engine.solve(*pool_at(rows.at, z, h / 2), L)
             return c, values[rows.at]
 
         if type(loss) is Squared:
             return engine.surface(engine.solve(y, w, L)[0], w, L), engine.name
-        if engine is kernel or (loss.smooth and stage.solver == "auto"):
+        if engine is kernel or loss.smooth:
             try:
                 c, _, settled = minimise(loss, rows.y, rows.w, solve, tolerance=1e-8)
             except SolverError:
@@ -106,7 +108,7 @@ def _has_kernel(stage: JointStage) -> bool:
     form, loss = stage.form, stage.loss
     if form is None or stage.solver != "auto" or not (loss.smooth or isinstance(loss, Quantile)):
         return False
-    return not (form.bounded and (form.bend or form.relaxed))
+    return not (form.bounded and form.relaxed)
 
 
 def _require_size(stage: JointStage, n: int) -> None:
@@ -126,12 +128,11 @@ def _lattice(shape: Shape, x: Array) -> Lattice:
     given = [p.knots for p in parts if getattr(p, "knots", None) is not None]  # type: ignore[attr-defined]
     if not all(isinstance(knots, int | np.integer) and knots >= 2 for knots in given):
         raise ShapeError(f"A class's knots must be a whole number from 2 up, found {given}.")
-    lattice = Lattice.over(x, max(given, default=np.inf))
+    lattice = Lattice.over(x, max(given, default=n))
     if not given and lattice.size > min(2 * n, most):
-        knots = 2
-        while knots < n and Lattice.over(x, knots + 1).size <= min(max(n / 10, 3**d), most):
-            knots += 1
-        lattice = Lattice.over(x, knots)
+        counts, knots = [len(axis) for axis in lattice.axes], np.arange(3.0, most)
+        fits = np.minimum.outer(knots, counts).prod(axis=1) <= min(max(n / 10, 3**d), most)
+        lattice = Lattice.over(x, 2 + fits.sum())
     if lattice.size > most:
         raise DataError(
             f"{shape!r} is fitted on a lattice of at most {most:,} nodes, but its knots on {d} "

@@ -53,7 +53,8 @@ class ConvexEngine(JointEngine):
 
     def solve(self, y: Array, w: Array, L: Array) -> tuple[Array, Array]:
         z, w, scale, curvature = self._standard(y, w, L)
-        fitted = project_convex(self.points, z, w / w.mean(), curvature, self.signs)
+        limits = np.sort(scale.standard(self.stage.standard_bounds))  # none if relaxed
+        fitted = project_convex(self.points, z, w / w.mean(), curvature, self.signs, limits)
         f = scale.user(fitted[self.at]) - self._shift(L)
         return f, f
 
@@ -71,7 +72,13 @@ class ConvexEngine(JointEngine):
         """Pooled y of a convex problem and unit scale, its weights, its scale and its curvature."""
         y, w = pool_at(self.at, y + self._shift(L), w)
         scale, frame = Scale.of_spread(y, w), self.stage.frame
-        unit = max(scale.unit, 1e-6)  # a flat fit's spread is only the solver's error
+        origin = (
+            scale.origin
+            if self.stage.relaxations
+            else np.clip(scale.origin, *self.stage.standard_bounds)
+        )
+        # A flat fit's spread is only the solver's error.
+        unit = max(scale.unit, abs(origin - scale.origin), 1e-6)
         curvature = self.bowl * L.sum() * (frame.unit * self.spread) ** 2 / frame.y.unit / unit
-        scale = Scale(scale.origin, self.bend * unit)
+        scale = Scale(origin, self.bend * unit)
         return scale.standard(y), w, scale, curvature

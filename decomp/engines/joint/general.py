@@ -15,7 +15,7 @@ from decomp.shapes.joint_function import JointFunction, JointUnknown
 class GeneralJointEngine(JointEngine):
     """Compiles the class's constraints with each L a Parameter. Its coefficients are values of f.
 
-    A built-in class has them at the points, and is extended as its `kernel` would do it. Any other
+    A built-in class has them at the points, and its `kernel` extends them. Any other class
     has them on the stage's lattice.
     """
 
@@ -47,8 +47,8 @@ class GeneralJointEngine(JointEngine):
             with CVXPY_LOCK:
                 objective = cp.quad_form(c, gram, assume_PSD=True) - 2 * (B.T @ (w * y)) @ c
                 self._problem = cp.Problem(cp.Minimize(objective), self.constraints)
-        c = self._solved(self._problem, L)
-        return c, self.design @ c
+        found = self._solved(self._problem, L)
+        return found, self.design @ found
 
     def solve_directly(self, rows: Points, L: Array) -> Array:
         """The coefficients under the stage's loss, as one cvxpy problem."""

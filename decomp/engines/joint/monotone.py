@@ -9,6 +9,7 @@ from decomp.bases.staircase import Staircase
 from decomp.engines.joint.base import JointEngine, JointStage, Shifted, Surface
 from decomp.kernels.envelope import tree_order
 from decomp.kernels.monotone import MonotoneProjection
+from decomp.shapes.joint_terms import Ramp
 
 
 class MonotoneEngine(JointEngine):
@@ -35,4 +36,7 @@ class MonotoneEngine(JointEngine):
 
     def surface(self, c: Array, w: Array, L: Array) -> Surface:
         rows, g = self.leaves, c + self.stage.shift(self.x, L)
-        return Shifted(Staircase.through(self.x[rows], g[rows], w[rows], self.signs), self.stage, L)
+        staircase = Staircase.through(self.x[rows], g[rows], w[rows], self.signs)
+        if all(isinstance(r.by, Ramp) for r, _ in self.stage.relaxations) and (L >= 0).all():
+            return Shifted(staircase, self.stage, L, (c.min(), c.max()))  # clipping keeps the class
+        return Shifted(staircase, self.stage, L)
