@@ -74,7 +74,7 @@ class Backfit:
             values, loss = self.sweep(start, z, h)
             step, noise = (values - start) * root, np.sqrt(loss / self.w.sum())
             moved = np.sqrt(np.einsum("ij,ij->i", step, step).max())
-            # A plain sweep cannot raise the loss, unless the solvers' own error is all that is left.
+            # A plain sweep cannot raise the loss, unless only the solvers' own error is left.
             spent = start is self.values and loss >= best and moved <= 1e-5 * noise + 1e-7
             if spent or moved <= tolerance * noise + 1e-11:
                 self.values = values

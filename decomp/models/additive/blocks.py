@@ -10,8 +10,9 @@ from decomp.bases.curve import Curve
 from decomp.data.samples import Sample, Scale
 from decomp.engines.base import Engine, Stage
 from decomp.engines.choose import has_path_kernel, kernel_band
-from decomp.losses import Squared
-from decomp.models.additive.anchors import AnchoredStage, anchored, levelled, term_engine
+from decomp.losses import Likelihood, Squared
+from decomp.models.additive.anchors import anchored
+from decomp.models.additive.engines import levelled, term_engine
 from decomp.models.additive.rows import Rows
 from decomp.models.axis import Axis
 from decomp.shapes.base import Shape
@@ -68,6 +69,14 @@ class Covariate:
             self._cells[most] = Cells(sample.pooled(None, ends).x, cell)
         return self._cells[most]
 
+    def soften(self, rows: Rows) -> None:
+        """Keep a likelihood from certainty at the ends of this column, as one-column fits do."""
+        if isinstance(loss := rows.settings.loss, Likelihood):
+            cells = self.cells(self.distinct)
+            pooled = cells.pooled(rows.y, rows.w)
+            rows.y[:] += (loss.softened(pooled.y, pooled.w) - pooled.y)[cells.cell]
+            rows.y[:] = rows.y.clip(0, max(rows.data.y.max(), 1))
+
     def pose(self, shape: Shape) -> "Posed":
         axis, stage = self.axis.stage(shape)
         covariate = self if axis is self.axis else Covariate(axis, self.units.y.unit)
@@ -112,7 +121,5 @@ class Block:
             self._engine = term_engine(self.stage, sample, bins)
         else:
             self._engine.update(sample)
-        curve = self.curve = self._engine.fit(self.L)
-        if isinstance(self.stage, AnchoredStage):
-            curve = levelled(curve, sample)
-        return curve(self.cells.site)[self.cells.cell]
+        self.curve = self._engine.fit(self.L)
+        return levelled(self.stage, self.curve, sample)(self.cells.site)[self.cells.cell]

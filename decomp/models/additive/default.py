@@ -12,6 +12,7 @@ import pandas as pd
 from decomp.arrays import Array, Mask
 from decomp.data.columns import Column
 from decomp.data.tables import Data
+from decomp.losses import Squared
 from decomp.models.additive.backfit import Backfit
 from decomp.models.additive.blocks import Block, Covariate
 from decomp.models.additive.descent import settle, working
@@ -21,10 +22,9 @@ from decomp.models.additive.model import AdditiveModel
 from decomp.models.additive.pilot import check_size, spline_cells, tune
 from decomp.models.additive.plan import Slot, design_of, level_counts
 from decomp.models.additive.rows import Rows
-from decomp.selection.selectors import SELECTORS
-from decomp.settings import Settings
-from decomp.losses import Squared
 from decomp.models.additive.stepped import SteppedStage
+from decomp.selection.selectors import SELECTORS, Selector
+from decomp.settings import Settings
 from decomp.shapes.orders import F
 
 _JUMPS = (F(1, signed=True), -F(1, signed=True))
@@ -65,12 +65,15 @@ def _contest(slots: list[Slot], whole: Backfit, folds: Folds, tuned: Mask) -> No
         for j in sorted(ordered, key=lambda j: -round(whole.term(j).var(), 9)):
             if folds.loss() > 0.9 * seen_in[j]:
                 continue
+            if len(whole.w) < 20 * len(slots) and not whole.term(j).any():
+                continue  # in a wide table, some useless column would win by luck
             vacancy = folds.without(j, ordered[j])
             if turn == 0 and folds.loss() < 0.8 * tuned_in and not vacancy.has_steps:
-                continue  # its spline was tuned to more noise than is left, so it would lose unfairly
+                continue  # its spline, tuned to more noise than is left, would lose unfairly
             choice = _challenge(slots[j], vacancy, _bends(whole, j))
             if choice:
                 slots[j].choice, changed = choice, True
+                ordered[j].soften(whole.rows)
                 folds.adopt(j, choice.posed, choice.path.best)
                 whole.adopt(j, Block(choice.posed, choice.path.best, exact=False), *working(whole))
             seen_in[j] = folds.loss()
@@ -128,11 +131,26 @@ def _challenge(slot: Slot, vacancy: Vacancy, bends: bool) -> Choice | None:
         candidates += map(slot.covariate.pose, _KINKS)
     trials = [vacancy.trial(posed, rough=True) for posed in candidates]
     scores = np.array([trial.scores() for trial in trials])
-    selector = SELECTORS[vacancy.rows.settings.selector]
-    blocks = min(selector.blocks(len(trials)), scores.shape[1])
-    means = np.column_stack([scores[:, at::blocks].mean(axis=1) for at in range(blocks)])
-    criterion = selector.criterion(means)
-    best = int(np.argmax(criterion <= criterion.min() + 1e-9 * abs(means.mean()) + 1e-14))
-    gain = vacancy.scores() - scores[best]
-    clear = gain.mean() > _MARGIN * gain.std() / np.sqrt(len(gain)) + 1e-12
-    return trials[best].choice if clear or slot.choice else None
+    best = _best(scores, SELECTORS[vacancy.rows.settings.selector])
+    return trials[best].choice if slot.choice or _beats(scores[best], vacancy.scores()) else None
+
+
+def _best(scores: Array, selector: Selector) -> int:
+    """The best candidate, from each one's loss (rows) at each held-out row.
+
+    Luck decides on which side of a jump a held-out row falls, and can outweigh all the other rows.
+    So among candidates that are not clearly beaten, the largest few losses are capped.
+    """
+    leader = scores[scores.mean(axis=1).argmin()]
+    rivals = np.flatnonzero([not _beats(leader, own) for own in scores])
+    capped = np.minimum(scores[rivals], np.sort(leader)[-min(4 + len(leader) // 500, len(leader))])
+    blocks = min(selector.blocks(len(scores)), len(leader))
+    criterion = selector.criterion(
+        np.column_stack([capped[:, at::blocks].mean(axis=1) for at in range(blocks)])
+    )
+    return int(rivals[np.argmax(criterion <= criterion.min() + 1e-9 * abs(leader.mean()) + 1e-14)])
+
+
+def _beats(scores: Array, other: Array) -> bool:
+    gain = other - scores
+    return bool(gain.mean() > _MARGIN * gain.std() / np.sqrt(len(gain)) + 1e-12)

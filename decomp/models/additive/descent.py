@@ -4,7 +4,7 @@ import numpy as np
 
 from decomp.arrays import Array
 from decomp.engines.reweighting import minimise
-from decomp.losses import Loss, Squared
+from decomp.losses import Loss, Quantile, Squared
 from decomp.models.additive.backfit import Backfit
 
 _REACH = 4.0  # of a working response from f; further off, a quadratic model misleads
@@ -68,7 +68,10 @@ def _multipliers(fit: Backfit, tolerance: float, sweeps: int) -> bool:
         f = fit.f
         u += v - f
         gap, step = (np.sqrt(np.average(d**2, weights=fit.w)) for d in (v - f, f - before))
-        if max(gap, step) <= np.sqrt(tolerance) * np.sqrt(np.average(u**2, weights=fit.w)) + 1e-9:
+        if (
+            max(gap, step)
+            <= max(np.sqrt(tolerance), 5e-4) * np.sqrt(np.average(u**2, weights=fit.w)) + 1e-9
+        ):
             return True
         if count % 20 == 0 and max(gap / step, step / gap) > 3:
             factor = 2.0 if gap > step else 0.5
@@ -77,14 +80,15 @@ def _multipliers(fit: Backfit, tolerance: float, sweeps: int) -> bool:
 
 
 def _proximal(loss: Loss, y: Array, centre: Array, rho: float) -> Array:
-    """Each row's minimiser of ``loss(y, v) + rho (v - centre)^2 / 2``, by bisection."""
-    step = -_slope(loss, y, centre) / rho
-    v, direction = centre.copy(), np.sign(step)
-    for _ in range(18):
-        step /= 2
-        trial = v + step
-        v += step * (direction * (_slope(loss, y, trial) + rho * (trial - centre)) < 0)
-    return v + step / 2
+    """Each row's minimiser of ``loss(y, v) + rho (v - centre)^2 / 2``."""
+    if isinstance(loss, Quantile):
+        return centre + np.clip(y - centre, (loss.q - 1) / rho, loss.q / rho)
+    reach = -_slope(loss, y, centre) / (2 * rho)
+    v = centre + reach
+    for zoom in 4.0 ** np.arange(9):
+        grid = v + np.outer(np.linspace(-1, 1, 9) / zoom, reach)
+        v = np.choose((loss.score(y, grid) + rho / 2 * (grid - centre) ** 2).argmin(axis=0), grid)
+    return v
 
 
 def _slope(loss: Loss, y: Array, f: Array) -> Array:

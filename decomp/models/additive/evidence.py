@@ -12,13 +12,13 @@ _NEGLIGIBLE = 0.001  # of the variance of y
 
 def tuned_penalty(
     G: Array, b: Array, total: float, rows: int, group: Index, start: Array, tuned: Mask,
-    variance: float | None,
+    variance: float | None, inflation: float,
 ) -> Array:  # fmt: skip
     """The penalty of each coefficient, for the loss ``total - 2 b'beta + beta'G beta``.
 
     Each group of `tuned` coefficients gets one, which is infinite if the group is not needed. The
     others keep their `start`. Odd groups are bends. The noise has the given `variance`,
-    or else it is estimated.
+    or else it is estimated. It counts `inflation` times.
     """
     penalty, slack = start.copy(), damping(G)
     left = max(rows - np.count_nonzero(penalty == 0), 1)
@@ -34,6 +34,7 @@ def tuned_penalty(
         root = dtrtri(cholesky(A, lower=True, overwrite_a=True, check_finite=False), lower=1)[0]
         beta = root.T @ (root @ b[kept])
         noise = variance or max(total - beta @ b[kept], 1e-13 * total, 1e-26) / left
+        noise *= inflation
         used = 1 - (penalty + slack)[kept] * np.einsum("ij,ij->j", root, root)
         before, freedom = freedom, np.bincount(group[kept], used, len(freedom))
         size = np.bincount(group[kept], beta**2, len(freedom))

@@ -40,6 +40,9 @@ def fit_sum(shape: Additive, data: Data, settings: Settings) -> AdditiveModel:
     whole = Backfit(rows, rows.w, design, np.where(shaped, np.inf, 0.0))
     if all(slot.choice is None or np.isfinite(slot.choice.path.best).all() for slot in slots):
         return finish(slots, whole, None, exact=True)
+    for slot in slots:
+        if slot.choice:
+            slot.choice.posed.covariate.soften(rows)
     # Splines stand in for the other terms at first, so that none takes what belongs to another.
     tune(whole, shaped)
     folds = Folds(whole)

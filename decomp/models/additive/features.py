@@ -42,8 +42,7 @@ def spline_features(axis: Axis, cells: int) -> Features:
         return no_features(len(x))
     cells = min(cells, len(distinct) - 1) if len(distinct) > 2 else 0
     basis = ranked_spline(distinct, max(cells, 1))
-    bands = normal_equations(basis.knots, 2, x, x, w / w.sum())[0]
-    G = sum(np.diag(bands[: len(bands) - abs(d), abs(d)], d) for d in range(-2, 3))
+    G = symmetric(normal_equations(basis.knots, 2, x, x, w / w.sum())[0]).toarray()
     line = basis.sites - G.sum(axis=0) @ basis.sites
     line /= np.sqrt(line @ G @ line)
     T = line[:, None]
@@ -64,6 +63,13 @@ def spline_features(axis: Axis, cells: int) -> Features:
 
 def no_features(rows: int) -> Features:
     return level_features(np.zeros(rows, int), 0)
+
+
+def symmetric(bands: Array) -> sparse.csc_array:
+    """The matrix whose entry (i, i + d) is ``bands[i, d]``."""
+    size, width = bands.shape
+    upper = sparse.dia_array((bands.T, -np.arange(width)), (size, size)).T
+    return (upper + sparse.triu(upper, 1).T).tocsc()
 
 
 def ranked_spline(x: Array, cells: int) -> Spline:

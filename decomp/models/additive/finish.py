@@ -11,10 +11,10 @@ from decomp.bases.curve import Curve
 from decomp.engines.choose import kernel_band
 from decomp.errors import SolverError
 from decomp.models.additive import program
-from decomp.models.additive.anchors import AnchoredStage, raised
 from decomp.models.additive.backfit import Backfit
 from decomp.models.additive.blocks import Block
 from decomp.models.additive.descent import descend, working
+from decomp.models.additive.engines import AnchoredStage, raised
 from decomp.models.additive.folds import Folds
 from decomp.models.additive.model import AdditiveModel, Levels, Method, Term
 from decomp.models.additive.plan import Slot
@@ -26,7 +26,6 @@ from decomp.shapes.terms import Categorical, Linear
 
 _SWEEPS = 5000
 _MARGIN = 0.25  # of the range, for which a spline keeps its end slope
-_FEW = 500  # rows, up to which a loss with a kink is solved jointly
 
 
 def finish(
@@ -65,7 +64,9 @@ def _solve(fit: Backfit, slots: Sequence[Slot], exact: bool) -> None:
             fit.adopt(j, block, *working(fit))
     small = program.size(fit) <= program.MOST_VALUES
     kernels = all(kernel_band(block.stage) for block in fit.blocks.values())
-    kinked = exact and not settings.loss.smooth and len(fit.w) <= _FEW
+    kinked = (
+        exact and not settings.loss.smooth and program.size(fit) <= 1500 and len(fit.w) <= 10_000
+    )
     if small and (settings.solver != "auto" or kinked):
         program.solve_jointly(fit)
     elif not exact:

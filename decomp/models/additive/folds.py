@@ -14,10 +14,10 @@ from decomp.engines.choose import has_path_kernel, search_bins
 from decomp.engines.jumps import find_steps
 from decomp.errors import EmptyClassError
 from decomp.losses import Squared
-from decomp.models.additive.anchors import AnchoredStage, levelled, term_engine
 from decomp.models.additive.backfit import Backfit
 from decomp.models.additive.blocks import Block, Covariate, Posed
 from decomp.models.additive.descent import settle, working
+from decomp.models.additive.engines import levelled, term_engine
 from decomp.models.additive.rows import Rows
 from decomp.models.additive.stepped import SteppedStage
 from decomp.models.univariate import UnivariateTask
@@ -98,8 +98,7 @@ class _Fold:
         return losses
 
     def curve(self, engine: Engine, L: Array) -> Curve:
-        curve = engine.fit(L)
-        return levelled(curve, self.train) if isinstance(engine.stage, AnchoredStage) else curve
+        return levelled(engine.stage, engine.fit(L), self.train)
 
     def scores(self, at: Index, curve: Curve | None) -> Array:
         """The weighted loss of some rows, with this curve as the term or with its present fit."""

@@ -37,15 +37,19 @@ def tune(fit: Backfit, tuned: Mask) -> Array:
     rows, design, loss = fit.rows, fit.ridge.design, fit.rows.settings.loss
     tuned = tuned & ~np.isin(design.term, list(fit.blocks))
     # Labels have no free variance, and estimating one would reward separating them.
-    variance = 0.5 if isinstance(loss, Logistic) and np.isin(rows.y, [0, 1]).all() else None
+    variance = 0.5 if isinstance(loss, Logistic) and np.isin(rows.data.y, [0, 1]).all() else None
     last = np.inf
-    for _ in range(1 if isinstance(loss, Squared) else 12):
+    for _ in range(1 if isinstance(loss, Squared) and not np.ptp(rows.w) else 12):
         z, h = working(fit)
+        # Weights that do not stand for precision leave fewer rows, in effect, than there are.
+        squares = h * (z - fit.f) ** 2 + 1e-300
+        inflation = max(float(np.average(rows.w, weights=squares)), 1.0)
         r = z - fit.values[1:].sum(axis=0)
         r -= np.average(r, weights=h)
         G, b = fit.ridge.gram(h), design.transposed_times(h * r)
         start = np.where(tuned, 1e-3 * h.mean(), fit.ridge.penalty)
-        fit.penalise(tuned_penalty(G, b, h @ r**2, len(rows), design.group, start, tuned, variance))
+        problem = G, b, h @ r**2, len(rows), design.group
+        fit.penalise(tuned_penalty(*problem, start, tuned, variance, inflation))
         settle(fit)
         last, before = fit.w @ loss.score(rows.y, fit.f), last
         if abs(before - last) <= max(0.01, 2 / len(rows)) * abs(last):

@@ -6,8 +6,8 @@ import numpy as np
 from decomp.engines.choose import basis_for
 from decomp.engines.general import GeneralEngine
 from decomp.engines.verified import CVXPY_LOCK, solve_verified
-from decomp.models.additive.anchors import anchoring
 from decomp.models.additive.backfit import Backfit
+from decomp.models.additive.engines import anchoring
 
 MOST_VALUES = 3000  # distinct x over all classes; the factorisation is nearly dense
 
@@ -35,6 +35,9 @@ def solve_jointly(fit: Backfit) -> None:
             f += engine.basis.design(block.covariate.x[used]) @ engine.unknown.c
             pull, held = anchoring(engine)
             cost, constraints = cost + pull, constraints + engine.constraints + held
+            if not engine.basis.interpolates(engine.sample.x):
+                stiffness = engine.basis.stiffness(engine.sample)
+                cost += stiffness @ cp.square(cp.diff(engine.unknown.c))
             variables += engine.unknown.variables
         cost += fit.w[used] @ rows.settings.loss.expression(rows.y[used], f)
         problem = cp.Problem(cp.Minimize(cost), constraints)

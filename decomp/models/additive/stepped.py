@@ -28,4 +28,4 @@ class SteppedStage(Stage):
         return Dial(first=3.0 * self.L_units[0], ratio=1.7, rungs=4, rounds=0)
 
     def engine(self, sample: Sample) -> Engine:
-        return SmoothingEngine(self, sample, STEPPED.k, None, find_steps(sample))
+        return SmoothingEngine(self, sample, STEPPED, None, find_steps(sample))

@@ -48,7 +48,8 @@ class SingleIndexModel(Model):
         return pd.DataFrame({"index": index.values[0]}).join(self.link.components(index))
 
     def facts(self) -> dict[str, Any]:
-        return {"model": "single index", **self.link.facts()}
+        link = {"link" if k == "model" else k: fact for k, fact in self.link.facts().items()}
+        return {"model": "single index", **link}
 
     def parts(self) -> pd.DataFrame:
         columns = {"column": self.coef.index, "coef": self.coef.array, "coef x sd": self.reach}

@@ -262,9 +262,10 @@ def test_logistic_lines_are_logistic_regression():
     np.testing.assert_allclose(model.predict_proba(X), expected, atol=0.01)
 
 
-@pytest.mark.parametrize(("n", "excess"), [(150, 1e-6), (600, 1e-4)])
-def test_quantiles_reach_the_joint_minimum(n, excess):
-    X, y = table(n, rho=0.5)
+@pytest.mark.parametrize(("jointly", "excess"), [(True, 1e-6), (False, 1e-4)])
+def test_quantiles_reach_the_joint_minimum(jointly, excess, monkeypatch):
+    X, y = table(rho=0.5)
+    monkeypatch.setattr(program, "MOST_VALUES", 1000 * jointly)
     shapes, builders = zip(CLASSES[3], CLASSES[2], CLASSES[0], strict=True)
     ours = ShapeRegressor(total(*shapes), loss=Quantile(0.8)).fit(X, y).predict(X)
     best = joint(X, y, builders, loss=lambda r: cp.abs(r) + 0.6 * r)
