@@ -11,6 +11,7 @@ from decomp.errors import (
 )
 from decomp.estimators.classifier import ShapeClassifier
 from decomp.estimators.density import ShapeDensity
+from decomp.estimators.explorer import explore
 from decomp.estimators.instruments import ShapeIVRegressor, WeakInstrumentWarning
 from decomp.estimators.regressor import ShapeRegressor
 from decomp.estimators.significance import ShapeTestResult, shape_test
@@ -61,6 +62,7 @@ __all__ = [
     "Through",
     "WeakInstrumentWarning",
     "check_shape",
+    "explore",
     "shape_test",
     "stage_one",
 ]

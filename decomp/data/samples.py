@@ -10,6 +10,7 @@ from scipy.stats import rankdata
 from decomp.arrays import Array, Index, Mask
 from decomp.errors import DataError
 from decomp.kernels.pooling import pool, snap_ties
+from decomp.kernels.sorting import sorted_by
 
 
 @dataclass(frozen=True)
@@ -105,16 +106,15 @@ def sort_rows(
 
     Rows of zero weight are dropped and the rest get a mean weight of 1.
     """
-    order = np.argsort(x)
+    order, x, y = sorted_by(x, y)
     if w is not None:
-        w = w / w.max()
-        order = order[w[order] > 0]
-    x = x[order]
+        w = w[order] / w.max()
+        if not w.all():
+            order, x, y, w = (part[w > 0] for part in (order, x, y, w))
     if snap_ties(x) < len(x):
-        order = order[_shuffle_ties(x, y[order], None if w is None else w[order], rng)]
-    w = np.ones(len(x)) if w is None else w[order]
-    w /= w.mean()
-    return Sample(x, y[order], w), order
+        moved = _shuffle_ties(x, y, w, rng)
+        order, y, w = order[moved], y[moved], None if w is None else w[moved]
+    return Sample(x, y, np.ones(len(x)) if w is None else w / w.mean()), order
 
 
 def _shuffle_ties(x: Array, y: Array, w: Array | None, rng: np.random.Generator) -> Index:

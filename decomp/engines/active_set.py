@@ -62,7 +62,13 @@ class ActiveSetEngine(Engine):
             self.name = general.name
             return general.fit(L)
         c = self.band.sign * c[-len(self.basis) :][:: self._direction]
-        return self.stage.survey.curve(self.basis, c, np.array([bound]))
+        basis = self.basis
+        if basis.degree == 1 and len(c) > 1000:
+            # Between kinks the fit is one parabola, which the kinks and their neighbours fix.
+            kinks = np.flatnonzero(self._solved[bound][2][2 - len(c) :][:: self._direction] == 0)
+            kept = np.unique(np.r_[0, 1, kinks, kinks + 1, kinks + 2, len(c) - 2, len(c) - 1])
+            basis, c = Spline(basis.breaks[kept], 1), c[kept]
+        return self.stage.survey.curve(basis, c, np.array([bound]))
 
     def _solve(self, L: float) -> Array | None:
         if self._solved:

@@ -102,19 +102,25 @@ def _restrict(
     rows: Index,
 ) -> tuple[Array, Index, Array, Array, Array]:  # fmt: skip
     """Move c and u so that rows outside `rows` sit on their bounds; give the problem on `rows`."""
-    shift = np.empty(len(u))
+    off = 0
     for j in range(len(u)):
-        shift[j] = (high[j] if side[j] > 0 else low[j]) - u[j]
+        off += u[j] != (high[j] if side[j] > 0 else low[j])
     for j in rows:
-        shift[j] = 0.0
+        off -= u[j] != (high[j] if side[j] > 0 else low[j])
+    shift, passed = np.zeros(len(u) if off else 0), 0  # mostly they all sit there already
+    for j in range(len(shift)):
+        if passed < len(rows) and rows[passed] == j:
+            passed += 1
+        else:
+            bound = high[j] if side[j] > 0 else low[j]
+            shift[j], u[j] = bound - u[j], bound
     N, first, small_W, offset = local_basis(W, rows, shift)
-    moved = differences(W, offset)
-    for j in rows:
-        shift[j] = moved[j]
-    for j in range(len(u)):
-        u[j] += shift[j]
-    for i in range(len(c)):
-        c[i] += offset[i]
+    if len(shift):
+        moved = differences(W, offset)
+        for j in rows:
+            u[j] += moved[j]
+        for i in range(len(c)):
+            c[i] += offset[i]
     small_G, small_b = project(G, residual(G, b, c), N, first)
     return N, first, small_W, small_G, small_b
 

@@ -19,11 +19,11 @@ def local_basis(W: Array, rows: Index, shift: Array) -> tuple[Array, Index, Arra
     """The basis N, its offsets, its widths, and a small c whose u is `shift` outside `rows`.
 
     ``N[i, a]`` is basis function ``first[i] + a`` at coefficient i. The last result's u on `rows`
-    is whatever keeps it small.
+    is whatever keeps it small; it is empty if `shift` is.
     """
-    k, size = len(W) + 1, W.shape[1]
-    N, first, offset = np.zeros((size, k)), np.empty(size, np.intp), np.zeros(size)
-    coarse = np.zeros((k - 1, len(rows) + k))
+    k, size, shifted = len(W) + 1, W.shape[1], len(shift) > 0
+    N, first = np.zeros((size, k)), np.empty(size, np.intp)
+    offset, coarse = np.zeros(size * shifted), np.zeros((k - 1, len(rows) + k))
     passed = 0
     for i in range(size):
         first[i], N[i, 0] = passed, 1.0
@@ -34,28 +34,30 @@ def local_basis(W: Array, rows: Index, shift: Array) -> tuple[Array, Index, Arra
 
     for m in range(k - 2, -1, -1):
         terms, length = k - 1 - m, size - m - 1
-        mass, scale, run = np.zeros(len(rows) + k), np.zeros(len(rows) + k), np.zeros(len(rows) + k)
-        for i in range(length):
-            mass[U(first[i])] += offset[i] * W[m, i]
-            for a in range(terms):
+        sums = np.zeros((3, len(rows) + k))
+        mass, scale, run = sums[0], sums[1], sums[2]
+        for a in range(terms):
+            for i in range(length):
                 coarse[m, U(first[i] + a)] += N[i, a] * W[m, i]
+        for i in range(length * shifted):
+            mass[U(first[i])] += offset[i] * W[m, i]
         for j in range(len(rows) + terms):
             scale[j] = 1.0 / coarse[m, j]
         partial = 0.0
         for i in range(length + 1):
-            if i > 0 and first[i] != first[i - 1]:
-                partial = 0.0
             width = W[m, i] if i < length else 0.0
-            above, value = 1.0, partial
+            above, cancelled = 1.0, 0.0
             for a in range(terms):
                 j = U(first[i] + a)
                 share = run[j] * scale[j]
                 run[j] += N[i, a] * width
                 N[i, a], above = above - share, share
-                value -= mass[j] * share
+                cancelled += mass[j] * share
             N[i, terms] = above
-            partial += offset[i] * width
-            offset[i] = value
+            if shifted:
+                if i > 0 and first[i] != first[i - 1]:
+                    partial = 0.0
+                offset[i], partial = partial - cancelled, partial + offset[i] * width
     return N, first, coarse, offset
 
 

@@ -37,7 +37,7 @@ def along(ax: Axes, column: Column, x: Array) -> Any:
     if column.kind != "dates":
         return x
     ax.xaxis_date(column.zone)
-    locator = AutoDateLocator(column.zone, minticks=3, maxticks=6)
+    locator = AutoDateLocator(column.zone, minticks=2, maxticks=6)
     ax.xaxis.set_major_locator(locator)
     ax.xaxis.set_major_formatter(ConciseDateFormatter(locator, column.zone))
     return column.decode(x)
@@ -62,7 +62,7 @@ def draw_path(ax: Axes, L: Array, loss: Array, best: float) -> None:
     finite = np.isfinite(loss)
     L, loss = L[finite], loss[finite]
     ax.plot(L, loss, ".-", color=FIT, ms=4, lw=1)
-    ax.axvline(best, color=SECOND, ls="--", lw=1, label=f"chosen L = {best:.3g}")
+    ax.axvline(best, color=SECOND, ls="--", lw=1, label=f"L = {best:.3g}")
     if L.any():
         ax.set_xscale("symlog", linthresh=10 ** np.ceil(np.log10(np.abs(L[L != 0]).min())))
         ax.set_xlim(left=None if L.min() else 0)

@@ -73,7 +73,7 @@ def _working(loss: Loss, test: Sample, f: Array, robust: bool) -> Sample:
     """The response and weights whose squared error is close to the loss near f."""
     spread = np.median(np.abs(test.y - f)) + 1e-9
     z, h = loss.quadratic(test.y, f)
-    if not loss.smooth:
+    if loss.shifts or not loss.smooth:
         # A kink has no curvature row by row, but has some on average over the residuals.
         below, at, above = (loss.score(test.y, f + step) for step in (-spread, 0.0, spread))
         mean = max(np.average(below - 2 * at + above, weights=test.w), 1e-12) / (2 * spread**2)
