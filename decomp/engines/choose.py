@@ -18,6 +18,7 @@ from decomp.engines.other_losses import (
     QuantileEngine,
     ReweightedEngine,
 )
+from decomp.engines.refitting import RefittingEngine
 from decomp.losses import Likelihood, Quantile, Squared
 from decomp.shapes.bands import Band
 from decomp.shapes.survey import SMOOTH_CELLS
@@ -57,7 +58,7 @@ def basis_for(stage: Stage, x: Array, cells: int = SMOOTH_CELLS) -> Spline:
     return stage.survey.basis(x, stage.units, most, cells)
 
 
-def _least_squares(stage: Stage, pooled: Sample, cells: int) -> Engine:
+def _least_squares(stage: Stage, pooled: Sample, cells: int, refitted: bool = False) -> Engine:
     band = kernel_band(stage)
     if band and band.k == 1:
         if band.two_sided:
@@ -66,7 +67,8 @@ def _least_squares(stage: Stage, pooled: Sample, cells: int) -> Engine:
     basis = basis_for(stage, pooled.x, cells)
     if band:
         return ActiveSetEngine(stage, pooled, basis, band)
-    return GeneralEngine(stage, pooled, basis)
+    small = refitted and len(basis) < 600
+    return (RefittingEngine if small else GeneralEngine)(stage, pooled, basis)
 
 
 def _other_loss(stage: Stage, sample: Sample, cells: int, tolerance: float) -> Engine:
@@ -79,7 +81,7 @@ def _other_loss(stage: Stage, sample: Sample, cells: int, tolerance: float) -> E
         return QuantileEngine(stage, sample, band, loss)
     if not (loss.smooth or (band and isinstance(loss, Quantile))):
         return direct(sample)
-    squared = _least_squares(replace(stage, loss=Squared()), pooled, cells)
+    squared = _least_squares(replace(stage, loss=Squared()), pooled, cells, tolerance > 0)
     if band and band.k == 1 and not band.relaxed and isinstance(loss, Likelihood):
         return MonotoneMeanEngine(stage, sample, squared, loss)
     return ReweightedEngine(stage, sample, squared, direct, tolerance)

@@ -68,7 +68,9 @@ class ReweightedEngine(Engine):
         except SolverError:
             settled = False
         if not settled:
-            return self.fallback(self.sample).fit(L)
+            engine = self.fallback(self.sample)
+            self.name = engine.name
+            return engine.fit(L)
         if len(x) > 10_000:
             self._solved.clear()  # keeps memory linear in the rows
         self._solved[at] = curve

@@ -9,7 +9,7 @@ from sklearn.metrics import d2_pinball_score
 from decomp.arrays import Array
 from decomp.data.exposure import per_exposure, read_exposure
 from decomp.data.tables import read_data
-from decomp.estimators.predictor import Predictor
+from decomp.estimators.intervals import IntervalPredictor
 from decomp.losses import Loss, Poisson, Quantile, read_loss
 from decomp.models.base import Model
 from decomp.models.choose import fit_model
@@ -17,7 +17,7 @@ from decomp.models.quantiles import Quantiles, fit_quantiles
 from decomp.settings import fitting
 
 
-class ShapeRegressor(RegressorMixin, Predictor):
+class ShapeRegressor(RegressorMixin, IntervalPredictor):
     """Regression in a class of functions, with its L chosen on held-out data.
 
     Parameters

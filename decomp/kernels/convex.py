@@ -6,6 +6,8 @@ takes in violated pairs as it runs. It stops only when every pair holds and the 
 conditions are met.
 """
 
+from collections.abc import Callable
+
 import numpy as np
 from numba import njit
 from scipy.spatial import KDTree
@@ -26,13 +28,19 @@ ANCHOR_WEIGHT = 1e16
 
 
 def project_convex(
-    x: Array, y: Array, w: Array, curvature: Array, signs: Array, limits: Array
+    x: Array,
+    y: Array,
+    w: Array,
+    curvature: Array,
+    signs: Array,
+    limits: Array,
+    tick: Callable[[int], object] = int,
 ) -> Array:
     """Project `y` on the f for which g = f + sum(curvature * x^2) / 2 is convex; return f at `x`.
 
     The rows of `x` are distinct. Its columns, `y` and the positive weights `w` are of unit scale.
     Where `signs` is +1 or -1, g must also rise or fall in that column. f lies between the two
-    `limits`, which may be infinite.
+    `limits`, which may be infinite. `tick` is told of each iteration.
     """
     n = len(x)
     if np.ptp(y) == 0 and (n == 1 or curvature.min() >= 0):
@@ -59,6 +67,7 @@ def project_convex(
         if not len(i) and gap <= GAP * size and system.residual <= RESIDUAL * size:
             return z.f[:n].clip(*limits)
         z = system.advanced(matrix, GAP / 10)
+        tick(1)
     raise SolverError(
         f"The convex fit did not meet its optimality conditions (gap {gap:.1e}, residual "
         f"{system.residual:.1e}). Spread very skewed columns more evenly, as by a logarithm."

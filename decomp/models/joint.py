@@ -84,7 +84,8 @@ class JointTask:
         return losses
 
     def fit(self, L: Array, rows: Mask | None) -> tuple[Surface, str]:
-        return fitter(self.stage, self.rows if rows is None else self.rows.take(rows))(L)
+        train = self.rows if rows is None else self.rows.take(rows)
+        return fitter(self.stage, train, self.settings.tick)(L)
 
 
 @dataclass(frozen=True)

@@ -49,6 +49,9 @@ class ThinPlate(RGam):
         return f"{self.function}(y ~ s({columns}, k={self.k}), data=rows)"
 
 
+PATIENCE = 40.0  # seconds, after which Clarabel is stopped
+
+
 def clarabel_on_reduced_graph(x: np.ndarray, y: np.ndarray) -> Callable[[], object]:
     """One solve of monotone least squares. Its graph is reduced and compiled beforehand."""
     order = np.lexsort(x.T)
@@ -61,4 +64,4 @@ def clarabel_on_reduced_graph(x: np.ndarray, y: np.ndarray) -> Callable[[], obje
     f, (lower, upper) = cp.Variable(len(y)), np.transpose(edges)
     problem = cp.Problem(cp.Minimize(cp.sum(cp.square(f)) - 2 * y @ f), [f[lower] <= f[upper]])
     problem.get_problem_data(cp.CLARABEL)
-    return partial(problem.solve, cp.CLARABEL, time_limit=60.0)
+    return partial(problem.solve, cp.CLARABEL, time_limit=PATIENCE)

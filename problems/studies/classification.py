@@ -33,9 +33,8 @@ def _excess(estimator: Any, x: Any, y: Any, grid: Any, p: Any) -> float:
 
 def trial(problem: Problem, n: int, estimator: Any, run: int) -> dict[str, float]:
     grid = problem.grid(n)
-    excess = Memory(
-        result_path("cache") if isinstance(estimator, PyGAM) else None, verbose=0
-    ).cache(_excess)
+    cache = result_path("cache") if isinstance(estimator, PyGAM) else None
+    excess = Memory(cache, verbose=0).cache(_excess)
     p = expit(problem.truth(grid))
     return {"excess": excess(clone(estimator), *problem.sample(n, run), grid, p)}
 

@@ -59,7 +59,7 @@ def grenander(x, w, at):
     return (np.diff(p[corners]) / np.diff(t[corners]))[np.searchsorted(t[corners], at) - 1]
 
 
-@settings(max_examples=15, deadline=None, derandomize=True)
+@settings(max_examples=15)
 @given(st.integers(0, 10**6), st.integers(5, 200), st.booleans(), st.booleans())
 def test_falling_densities_are_grenanders_estimator(seed, n, tied, log):
     rng = np.random.default_rng(seed)
@@ -229,7 +229,7 @@ def test_dates_count_days():
 
 
 def test_it_is_a_scikit_learn_estimator():
-    model = ShapeDensity([Falling(), F(1), -C(2)], log=True)
+    model = ShapeDensity([Falling(), F(1), -C(2)], log=True, cv=2)
     with pytest.raises(NotFittedError):
         model.pdf(X)
     copy = pickle.loads(pickle.dumps(clone(model).fit(X)))

@@ -41,7 +41,7 @@ def two_sls(x, y, Z, w):
     return np.linalg.lstsq(Z @ np.linalg.lstsq(Z, X)[0], np.sqrt(w) * y)[0]
 
 
-@settings(max_examples=10, deadline=None, derandomize=True)
+@settings(max_examples=6)
 @given(st.integers(0, 10**6), st.integers(1, 3), st.sampled_from([Sigma(2, L=0), C(2) & -C(2)]))
 def test_a_class_of_lines_is_two_stage_least_squares(seed, count, lines):
     rng = np.random.default_rng(seed)

@@ -63,9 +63,11 @@ def sizes(stage: JointStage) -> tuple[int, int]:
     return PLANAR_MONOTONE if d <= 2 else MONOTONE
 
 
-def fitter(stage: JointStage, rows: Points) -> Callable[[Array], tuple[Surface, str]]:
+def fitter(
+    stage: JointStage, rows: Points, tick: Callable[[int], object] = int
+) -> Callable[[Array], tuple[Surface, str]]:
     """From L, the best member of the class for these rows, and the name of its engine."""
-    loss, kernel = stage.loss, _kernel(stage, rows.x)
+    loss, kernel = stage.loss, _kernel(stage, rows.x, tick)
 
     @cache
     def general() -> GeneralJointEngine:
@@ -97,11 +99,11 @@ def fitter(stage: JointStage, rows: Points) -> Callable[[Array], tuple[Surface, 
     return fit
 
 
-def _kernel(stage: JointStage, x: Array) -> JointEngine | None:
+def _kernel(stage: JointStage, x: Array, tick: Callable[[int], object]) -> JointEngine | None:
     if stage.form is None:
         return None
     bend, signs = stage.form.bend, stage.form.signs(stage.frame)
-    return ConvexEngine(stage, x, bend, signs) if bend else MonotoneEngine(stage, x, signs)
+    return ConvexEngine(stage, x, bend, signs, tick) if bend else MonotoneEngine(stage, x, signs)
 
 
 def _has_kernel(stage: JointStage) -> bool:

@@ -1,5 +1,6 @@
 """`Convex`, mirrored, monotone or relaxed."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -38,9 +39,11 @@ class ConvexEngine(JointEngine):
 
     name = "interior point with constraint generation"
 
-    def __init__(self, stage: JointStage, x: Array, bend: int, signs: Array) -> None:
+    def __init__(
+        self, stage: JointStage, x: Array, bend: int, signs: Array, tick: Callable[[int], object]
+    ) -> None:
         super().__init__(stage, x)
-        self.bend, self.signs = bend, bend * signs
+        self.bend, self.signs, self.tick = bend, bend * signs, tick
         self.bowl = any(isinstance(relaxation.by, Bowl) for relaxation, _ in stage.relaxations)
         self.corner = stage.frame.top * (self.signs < 0)
         self.spread = np.where(np.ptp(x, axis=0) > 0, x.std(axis=0), 1.0)
@@ -54,7 +57,9 @@ class ConvexEngine(JointEngine):
     def solve(self, y: Array, w: Array, L: Array) -> tuple[Array, Array]:
         z, w, scale, curvature = self._standard(y, w, L)
         limits = np.sort(scale.standard(self.stage.standard_bounds))  # none if relaxed
-        fitted = project_convex(self.points, z, w / w.mean(), curvature, self.signs, limits)
+        fitted = project_convex(
+            self.points, z, w / w.mean(), curvature, self.signs, limits, self.tick
+        )
         f = scale.user(fitted[self.at]) - self._shift(L)
         return f, f
 

@@ -69,7 +69,7 @@ class Draws:
     def totals(self, rows: Mask | Index | None) -> Array:
         """The weight of some rows, or of all, in each bin."""
         chosen = slice(None) if rows is None else rows
-        return np.bincount(self.bins[chosen], self.w[chosen], len(self.centres))
+        return np.bincount(self.bins[chosen], self.w[chosen], len(self.centres)).astype(float)
 
 
 def _quartile_range(x: Array) -> float:

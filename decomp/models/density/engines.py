@@ -207,7 +207,7 @@ class Likelihood:
 
     def _gain(self, f: Array, fitted: Array, change: Array, r: Array) -> float:
         rise = np.exp(np.minimum(f + change, 100.0)) - fitted
-        return self.grid.weights @ (r * change - rise)
+        return float(self.grid.weights @ (r * change - rise))
 
     def _start(self, L: Array, r: Array) -> Array:
         """A member of the class, as values at the nodes."""

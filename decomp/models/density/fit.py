@@ -56,7 +56,7 @@ def fit_density(
     if isinstance(shape, Shape):
         density, member = _fit_class(DensityTask(draws, shape, log))
         return ClassDensity(Distribution.on(draws.support, [density]), column, member, log)
-    tasks = [DensityTask(draws, *candidate, alone=False) for candidate in candidates]
+    tasks = [DensityTask(draws, each, on_log, alone=False) for each, on_log in candidates]
     return _fit_mixture(tasks, draws, default=shape is None)
 
 

@@ -23,8 +23,7 @@ def mean_of_segments(draws: Draws, rows: Mask | None) -> Density:
     points = graded(np.unique(np.r_[0.0, x, 1.0]), 2 * float(np.median(np.diff(x))))
     middles = (points[1:] + points[:-1]) / 2
     places = np.r_[0.0, middles[int(x[0] > 0) : len(middles) - int(x[-1] < 1)], 1.0]
-    below = np.searchsorted(x, places)
-    below[-1] = len(x)
+    below = np.append(np.searchsorted(x, places[:-1]), len(x))
     count, moment = (np.append(0.0, np.cumsum(part))[below] for part in (totals, totals * x))
 
     at = evenly(places, _FIRST_CUTS)

@@ -78,7 +78,7 @@ class DensityTask:
             self._folds[id(split)] = self._solver(self._grid, split.train)
         density = Density(self._folds[id(split)].rough(L), self.log)
         nodes, weights = self._rule
-        return density.times(1 / (weights @ density(nodes)))
+        return density.times(1 / float(weights @ density(nodes)))
 
     def fit(self, L: Array, rows: Mask | None) -> tuple[Curve, str]:
         solver = self._solver(self._grid, rows) if rows is not None else self._whole(L)
