@@ -8,13 +8,13 @@ import numpy as np
 from decomp.arrays import Array
 from decomp.data.tables import Data, read_table
 from decomp.errors import ShapeError
-from decomp.estimators.summary import Summary
 from decomp.models.axis import Axis
 from decomp.models.choose import fit_model
 from decomp.settings import Settings
 from decomp.shapes.base import Shape
 from decomp.shapes.function import Units
 from decomp.shapes.survey import survey
+from decomp.summary import Summary
 
 _LOOSE = 0.25  # degrees of freedom per row
 

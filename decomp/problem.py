@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import cvxpy as cp
+import numpy as np
 
 from decomp.arrays import Array
 from decomp.data.tables import read_data
@@ -52,7 +53,7 @@ class StageOne:
             variables, solve_verified(self.problem, variables, solver), strict=True
         ):
             variable.value = value
-        return self.f.values.value
+        return np.asarray(self.f.values.value)
 
 
 def stage_one(shape: Shape, x: Any, y: Any, sample_weight: Any = None) -> StageOne:

@@ -1,6 +1,6 @@
 """The options of a fit, checked once."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from numbers import Integral
@@ -56,7 +56,7 @@ class Settings:
 
 
 @contextmanager
-def fitting(options: dict[str, Any]) -> Iterator[Settings]:
+def fitting(options: Mapping[str, Any]) -> Iterator[Settings]:
     """Settings from an estimator's parameters, with a progress bar that appears on long fits."""
     state = options.get("random_state", 0)
     seed = state if isinstance(state, Integral) else check_random_state(state).randint(2**31 - 1)

@@ -19,8 +19,8 @@ Fit = TypeVar("Fit", covariant=True)
 HeldOut = Callable[[Array, int], Array]
 
 
-class Task(Protocol[Fit]):
-    """A class with its data. This is all that the solver knows of either."""
+class Searchable(Protocol):
+    """A class with its data, as the search for L sees them."""
 
     @property
     def dials(self) -> Sequence[Dial]:
@@ -30,11 +30,15 @@ class Task(Protocol[Fit]):
     def w(self) -> Array:
         """The rows' weights."""
 
-    def splits(self) -> Sequence[Split]:
-        """Called only if there is an L to choose."""
-
     def held_out(self, split: Split) -> HeldOut:
         """Prepare stage one on the training rows."""
+
+
+class Task(Searchable, Protocol[Fit]):
+    """All that the solver knows of a class and its data."""
+
+    def splits(self) -> Sequence[Split]:
+        """Called only if there is an L to choose."""
 
     def fit(self, L: Array, rows: Mask | None) -> Fit:
         """Stage one at full precision, on some rows or on all."""
@@ -59,7 +63,7 @@ def two_stage(task: Task[Fit], settings: Settings) -> Result[Fit]:
     return Result(path, [task.fit(path.best, rows) for rows in trainings])
 
 
-def cross_validate(task: Task[Fit], splits: Sequence[Split], settings: Settings) -> Path:
+def cross_validate(task: Searchable, splits: Sequence[Split], settings: Settings) -> Path:
     """Search L by the held-out loss of all splits together."""
     folds = settings.map(task.held_out, splits)
 

@@ -50,7 +50,8 @@ def coverage(
     1.0
     """
     x, y = problem.sample(n, run)
-    model, grid, found = clone(estimator).fit(x, y), points(problem, x), {}
+    model, grid = clone(estimator).fit(x, y), points(problem, x)
+    found: dict[str, float] = {}
     if "confidence" in kinds:
         found |= pointwise(problem, grid, model.predict_interval(grid))
     if "simultaneous" in kinds:

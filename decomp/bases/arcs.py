@@ -23,7 +23,7 @@ def arcs(x: Array, values: Array, L: float, sign: float) -> Curve:
     pieces[:, :2] = chords.pieces
     pieces[1:-1, 1] -= half * h
     pieces[1:-1, 2] = half
-    wide = np.flatnonzero((h > 0.05) & (sign * half < 0) & (sign * half > -0.49 * L))
+    wide = np.flatnonzero((h > (x[-1] - x[0]) / 20) & (sign * half < 0) & (sign * half > -0.49 * L))
     if not len(wide):
         return Curve(x, pieces)
 

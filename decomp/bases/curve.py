@@ -60,6 +60,13 @@ class Curve:
         """The same function, with these breaks as well as its own."""
         return Curve.combine([self], [Curve(breaks, np.ones((len(breaks) + 1, 1)))])
 
+    def bridged(self, a: float, b: float) -> "Curve":
+        """The same function, but straight from a to b."""
+        ends = np.array([a, b])
+        inside = np.array([[0.0], [1.0], [0.0]])
+        weights = [Curve(ends, 1 - inside), Curve(ends, inside)]
+        return Curve.combine([self, Curve.through(ends, self(ends))], weights)
+
     def end_terms(self, side: int) -> Array:
         """Taylor coefficients at the left (-1) or right (1) end, from the inside."""
         terms = self.pieces[1].copy()

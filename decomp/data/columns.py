@@ -128,7 +128,7 @@ def read_numbers(values: Any, name: str, rows: int | None = None) -> Array:
 def as_array(values: Any, name: str) -> np.ndarray:
     """A NumPy array in which nothing was turned into text and masked values are missing."""
     if np.ma.is_masked(values):
-        return np.where(values.mask, None, values.data)
+        return np.where(values.mask, np.array(None), values.data)
     try:
         array = np.asarray(values)
     except ValueError as error:

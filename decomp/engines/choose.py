@@ -99,13 +99,13 @@ def search_bins(sample: Sample) -> Index:
         return sample.tie_ends
     finest, even = sample.bin_ends(min(n // 4, 2048)), np.arange(n) % 2 == 0
     halves = sample.pooled(even, finest), sample.pooled(~even, finest)
-    losses = {}
+    losses: dict[int, float] = {}
     for step in 2 ** np.arange(max(int(np.log2(6 * len(finest) / fewest)), 0) + 1):
         loss = 0.0
         for train, test in (halves, halves[::-1]):
             means = train.pooled(ends=np.append(np.arange(1, len(train), step), len(train)))
-            loss += test.w @ (test.y - np.interp(test.x, means.x, means.y)) ** 2
-        losses[len(finest) // step] = loss
+            loss += float(test.w @ (test.y - np.interp(test.x, means.x, means.y)) ** 2)
+        losses[len(finest) // int(step)] = loss
     return sample.bin_ends(
         max(min(3 * min(losses, key=losses.__getitem__), max(n // 6, 400)), fewest)
     )

@@ -8,8 +8,8 @@ from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 
 from decomp.data.tables import Data, Table
-from decomp.estimators.summary import Summary
 from decomp.models.base import Model
+from decomp.summary import Summary
 
 
 class ShapeEstimator(BaseEstimator):
@@ -48,7 +48,7 @@ class ShapeEstimator(BaseEstimator):
     def _keep(self, model: Model, data: Data) -> None:
         """Store a finished fit. Nothing is stored earlier, so a failed fit changes nothing."""
         self.model_, self.data_, self.n_features_in_ = model, data, len(data.X.columns)
-        vars(self).pop("feature_names_in_", None)
+        self.__dict__.pop("feature_names_in_", None)
         if data.X.named:
             self.feature_names_in_ = np.array(data.X.names, dtype=object)
 

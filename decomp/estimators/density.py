@@ -97,7 +97,7 @@ class ShapeDensity(DensityMixin, ShapeEstimator):
         """
         if not isinstance(self.log, bool | np.bool_):
             raise ValueError(f"log must be True or False, found {self.log!r}.")
-        with fitting(dict(vars(self))) as settings:
+        with fitting(vars(self)) as settings:
             data = read_data(X, np.zeros(len(read_table(X))), sample_weight, groups)
             self._keep(fit_density(self.shape, bool(self.log), self.support, data, settings), data)
         return self

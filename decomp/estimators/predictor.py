@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING, Any
 
 from decomp.data.tables import Data
 from decomp.estimators.base import ShapeEstimator
-from decomp.estimators.summary import Summary
 from decomp.losses import Likelihood, Loss, Squared, settle
 from decomp.shapes.base import Additive, Shape
+from decomp.summary import Summary
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

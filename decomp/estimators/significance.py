@@ -136,7 +136,7 @@ def shape_test(
     True
     >>> result = shape_test(C(1), x, y)
     >>> result.pvalue < 1e-10, round(result.lower_bound(), 1)
-    (True, 0.9)
+    (True, 1.0)
     """
     if not isinstance(n_splits, Integral) or n_splits < 1:
         raise ValueError(f"n_splits must be a whole number of 1 or more, found {n_splits!r}.")

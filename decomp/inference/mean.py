@@ -18,13 +18,13 @@ from decomp.models.univariate import UnivariateModel
 from decomp.selection.search import Path
 from decomp.shapes.bands import Band, band_of
 from decomp.shapes.base import Intersection, Mirror, Shape
-from decomp.shapes.smooth import Smooth
 
 Served = UnivariateModel | AggregateModel | AdditiveModel
+Limits = list[tuple[Band, float]]  # bounds on derivatives, each with its L
 
 _MOST_CELLS, _MOST_CELLS_IN_ALL, _MOST_COEFFICIENTS = 300, 1000, 4000
 _LOOSER = 0.5  # a learned L is raised by this share of itself, as held-out loss picks it too low
-_CLEARLY = 0.97  # a class with this share of the smoothers' held-out loss has seen a jump or kink
+_VACUOUS = 8.0  # a band this many times the narrowest comes of an L that is chasing a jump
 
 
 class MeanIntervals:
@@ -62,8 +62,7 @@ class MeanIntervals:
             return _holding(self.scale.user(ends), f)
         if self.whole:
             # A class's own band carries the guarantee. The reference guards against a wrong class.
-            u = self.units.x.standard(X.values[0])
-            for band in self._class_bands(u, level):
+            for band in self._class_bands(self.units.x.standard(X.values[0]), level):
                 ends = np.column_stack([np.minimum(ends, band)[:, 0], np.maximum(ends, band)[:, 1]])
         bounds = model.bounds if isinstance(model, AggregateModel) else model.f.bounds
         return _holding(self.scale.user(ends).clip(*bounds), f)
@@ -75,17 +74,26 @@ class MeanIntervals:
         f = term.f(X.values[term.position])
         return _holding(self.scale.unit * self.reference.interval(X, level, at), f)
 
-    def _class_bands(self, u: Array, level: float) -> Iterator[Array]:
-        """A band for each class of the model that bounds f' or f''."""
-        classes = [list(_limits(*each)) for each in _classes(self.model, len(self.sample))]
-        if any(classes):
-            windows = Windows(self.sample, level)
-            for limits in filter(None, classes):
-                each = [
-                    windows.bounds(band, L * self.units.x.unit**band.k / self.scale.unit, u)
-                    for band, L in limits
-                ]
-                yield np.column_stack([np.max(each, axis=0)[:, 0], np.min(each, axis=0)[:, 1]])
+    def _class_bands(self, u: Array, level: float) -> list[Array]:
+        """The band of the best class by held-out loss; with few rows, of those near it too."""
+        classes, x = _classes(self.model), self.sample.x
+        if not classes:
+            return []
+        windows = Windows(self.sample, level)
+
+        def band(limits: Limits, at: Array) -> Array:
+            each = [
+                windows.bounds(own, L * self.units.x.unit**own.k / self.scale.unit, at)
+                for own, L in limits
+            ]
+            return np.column_stack([np.max(each, axis=0)[:, 0], np.min(each, axis=0)[:, 1]])
+
+        # Between the rows: at them, even a vast L gives a narrow band.
+        probes = np.quantile(windows.x, (np.arange(53) + 0.37) / 53)
+        widths = [np.median(np.ptp(band(limits, probes), axis=1)) for limits, _ in classes]
+        classes = [c for c, w in zip(classes, widths, strict=True) if w <= _VACUOUS * min(widths)]
+        enough = min(loss for _, loss in classes) * (1 + (50 / len(x)) ** 2)
+        return [band(limits, u) for limits, loss in classes if loss <= enough]
 
     def _additive_terms(
         self, model: AdditiveModel, data: Data, cells: int
@@ -111,27 +119,14 @@ def _holding(ends: Array, f: Array) -> Array:
     return np.column_stack([np.minimum(ends[:, 0], f), np.maximum(ends[:, 1], f)])
 
 
-def _classes(model: Served, n: int) -> list[tuple[Shape, Path]]:
-    """The model's class, or a blend's best by held-out loss unless a plain smoother does as well.
-
-    Few rows cannot tell the best from the rest, so for them more classes count.
-    """
+def _classes(model: Served) -> list[tuple[Limits, float]]:
+    """Each class of the model that bounds f' or f'', with its held-out loss in a blend."""
     if isinstance(model, UnivariateModel):
-        return [(model.shape, model.search)]
-    assert isinstance(model, AggregateModel)
-    parts = [p for p in model.candidates if not _is_hybrid(p.candidate)]
-    losses = [
-        p.search.loss_at_best * (_CLEARLY if type(p.candidate) is Smooth else 1) for p in parts
-    ]
-    enough = min(losses, default=0.0) * (1 + (50 / n) ** 2)
-    return [
-        (p.candidate, p.search) for p, loss in zip(parts, losses, strict=True) if loss <= enough
-    ]
-
-
-def _is_hybrid(candidate: Shape | Smooth) -> bool:
-    """Whether it is a smoother that can also follow a jump."""
-    return type(candidate) is Smooth and candidate != Smooth(candidate.k, ranked=candidate.ranked)
+        found = [(model.shape, model.search, 0.0)]
+    else:
+        assert isinstance(model, AggregateModel)
+        found = [(p.candidate, p.search, p.search.loss_at_best) for p in model.candidates]
+    return [(own, loss) for shape, search, loss in found if (own := list(_limits(shape, search)))]
 
 
 def _limits(shape: Shape, search: Path) -> Iterator[tuple[Band, float]]:

@@ -21,7 +21,7 @@ class Windows:
         x, w, n = sample.x, sample.w, len(sample)
         ends = sample.bin_ends(int(np.clip(8 * np.sqrt(n), 128, 1000)))
         edges = np.append(0, ends)
-        lengths = 2 ** np.arange(len(ends).bit_length())
+        lengths = [1 << power for power in range(len(ends).bit_length())]
         starts = [
             np.append(np.arange(0, len(ends) - m, max(m // 4, 1)), len(ends) - m) for m in lengths
         ]

@@ -145,7 +145,7 @@ class Reference:
             hurry = 1.0 if pooling else np.minimum(wanted / prior, 1.0)
             prior = (wanted * hurry).clip(1e-3 * _LEAST_NOISE, 1e3)
             left = max(len(self.y) - factor * np.vdot(G, V), 1.0)
-            factor = left / max(total - c @ (2 * b - G @ c), _LEAST_NOISE * G[0, 0])
+            factor = float(left / max(total - c @ (2 * b - G @ c), _LEAST_NOISE * G[0, 0]))
         return precision * factor, prior
 
     def _residuals(self, precision: Array, c: Array, V: Array) -> Array:

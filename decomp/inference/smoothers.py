@@ -9,7 +9,7 @@ from decomp.arrays import Array
 
 @lru_cache(8)
 def gaussian_kernels(bins: int) -> Array:
-    """Weights between bins, for bandwidths that rise by a factor of 1.4 until they span them all."""
+    """Weights between bins, for bandwidths that rise by factors of 1.4 until one spans all."""
     widths = 0.7 * 1.4 ** np.arange(np.log(1.5 * bins) / np.log(1.4) + 1)
     distance = np.subtract.outer(np.arange(bins), np.arange(bins))
     # The floor bridges empty bins, and keeps slow subnormal numbers out of the products.

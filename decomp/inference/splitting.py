@@ -60,8 +60,8 @@ class SplitTest:
                 if h.any():
                     wh = rows.w * h
                     row[step] = wh @ (rows.y - p + h) / np.sqrt((wh * h) @ (variance + 1e-12))
-        z = z.reshape(-1, FOLDS, FOLDS - 1)
-        total = sum(np.roll(z[..., step], -1 - step, axis=1) for step in range(FOLDS - 1))
+        by_split = z.reshape(-1, FOLDS, FOLDS - 1)
+        total = sum(np.roll(by_split[..., step], -1 - step, axis=1) for step in range(FOLDS - 1))
         # The variances are estimates, so read each score as a t, and give the z with the same tail.
         t, freedom = np.ravel(total) / np.sqrt(FOLDS - 1), len(self.sample) / 2
         return np.sign(t) * np.sqrt((freedom - 0.5) * np.log1p(t**2 / freedom))

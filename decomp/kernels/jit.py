@@ -14,4 +14,4 @@ _OPTIONS: dict[str, Any] = {
 
 kernel = njit(**_OPTIONS)
 # For a function that only other kernels call. Calling it from Python would crash.
-inner = njit(**_OPTIONS, no_cpython_wrapper=True)
+inner = njit(**_OPTIONS, no_cpython_wrapper=True)  # type: ignore[call-overload]

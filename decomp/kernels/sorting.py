@@ -9,7 +9,7 @@ _SMALL = 24  # rows in a bucket that are left to insertion
 
 
 def sorted_by(x: Array, y: Array) -> tuple[Index, Array, Array]:
-    """The order of x, and x and y in that order: an argsort and two gathers, in a third the time."""
+    """The order of x, and x and y in that order. Quicker than an argsort and two gathers."""
     order, x, y = np.arange(len(x)), x.copy(), y.copy()
     _bucket_sort(x, y, order, np.empty_like(x), np.empty_like(y), np.empty_like(order))
     return order, x, y
@@ -17,7 +17,7 @@ def sorted_by(x: Array, y: Array) -> tuple[Index, Array, Array]:
 
 @kernel
 def _bucket_sort(x: Array, y: Array, row: Index, x0: Array, y0: Array, row0: Index) -> None:
-    """Deal each crowded range into even buckets, then finish by insertion. x0, y0, row0 are spare."""
+    """Deal crowded ranges into even buckets, then finish by insertion. x0, y0, row0 are spare."""
     crowded, ends = np.empty((len(x) // _SMALL + 1, 2), np.intp), np.empty(2050, np.intp)
     crowded[0, 0], crowded[0, 1], count = 0, len(x), 1
     while count:

@@ -70,7 +70,7 @@ def _standardised(loss: Declared, y: Array, spread: Scale) -> Declared:
         return replace(loss, units=spread, stretch=spread.unit, shifts=True)
     if (loss.score(y, y) <= loss.score(y, f)).all():
         unit = 2 ** np.round(np.log2(spread.unit))  # so that y makes the round trip exactly
-        return replace(loss, units=Scale(0.0, unit), stretch=unit)
+        return replace(loss, units=Scale(0.0, float(unit)), stretch=float(unit))
     return loss  # f is a link of y, and has units of its own
 
 

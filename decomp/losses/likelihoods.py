@@ -52,7 +52,7 @@ class Likelihood(Loss):
         return Scale()
 
     def start(self, y: Array, w: Array) -> float:
-        return float(self.link(np.average(self.inside(y), weights=w)))
+        return float(self.link(np.asarray(np.average(self.inside(y), weights=w))))
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """Shading intervals on a model's figure."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -14,7 +15,7 @@ from decomp.plotting.additive import shown_terms
 from decomp.plotting.canvas import FIT, along, fine_grid
 from decomp.plotting.univariate import grid_table
 
-_STYLE = {"color": FIT, "alpha": 0.25, "lw": 0}
+_STYLE: dict[str, Any] = {"color": FIT, "alpha": 0.25, "lw": 0}
 
 
 def shade_fit(figure: Figure, data: Data, interval: Callable[[Table], Array], label: str) -> None:

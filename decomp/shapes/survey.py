@@ -1,5 +1,6 @@
 """Learning what a class needs by running its constraints once on a few points."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from math import factorial
@@ -104,7 +105,7 @@ class Survey:
         """For each relaxation, the L in the user's units that counts as 1 in standard units."""
         return np.array([self._L_unit(r.by, x, units) for r, _ in self.record.relaxations])
 
-    def _L_unit(self, by: Power, x: Array, units: Units) -> float:
+    def _L_unit(self, by: Callable[..., Array], x: Array, units: Units) -> float:
         if isinstance(by, Power):
             return units.y.unit / units.x.unit**by.k
         u = x[:: max(len(x) // 500, 1)]

@@ -50,7 +50,7 @@ def peer(problem: Problem, condition: Any, n: int, estimator: RGam, run: int) ->
 def additive(
     problem: Problem, condition: Any, n: int, estimator: Any, run: int
 ) -> dict[str, float]:
-    """Coverage of the sum, and of one column's centred component; the runs take the columns in turn."""
+    """Coverage of the sum, and of one centred component. The runs take the columns in turn."""
     (X, y), grid, j = condition(problem).sample(n, run), problem.grid(n)[:500], run % problem.d
     model = ShapeRegressor(estimator, progress=False).fit(X, y)
 

@@ -34,7 +34,7 @@ def angle(link: Link, design: str, d: int, run: int, n: int = 2000) -> dict[str,
     t = X @ b
     # The direction does not depend on the class, so a quick one will do.
     model = SingleIndexRegressor(F(1, L=0)).fit(X, link(t / t.std()) + rng.normal(0, 0.3, n))
-    degrees = float(np.degrees(np.arccos(min(abs(model.coef_ @ b) / np.linalg.norm(b), 1))))
+    degrees = float(np.degrees(np.arccos(np.minimum(abs(model.coef_ @ b) / np.linalg.norm(b), 1))))
     return {"degrees": degrees, "under_5": float(degrees < 5)}
 
 

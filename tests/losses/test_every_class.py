@@ -125,7 +125,7 @@ def test_quantiles_match_a_linear_programme(sample, kind, L, q, ties):
     assert w @ pinball(q)(y, cp.Constant(f)).value == pytest.approx(best, abs=1e-6 * len(x))
 
 
-@pytest.mark.parametrize("shape", [F(1), -F(2, L=[5, 50]), C(1) & Bounded(-1, 1)], ids=repr)
+@pytest.mark.parametrize("shape", [F(1), -F(2), C(1) & Bounded(-1, 1), None], ids=repr)
 @pytest.mark.parametrize("name", ["absolute", "huber", "poisson", "logistic"])
 def test_row_order_and_the_units_of_x_and_weights_do_not_matter(name, shape):
     case, rng = CASES[name], np.random.default_rng(2)

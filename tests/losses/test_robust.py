@@ -9,7 +9,7 @@ from tests.support import fitted, wave
 
 
 @pytest.mark.parametrize(
-    "shape", [F(1), F(2, L=[0, 30]), Sigma(1, L=0.0), C(2).between(0.2, None)], ids=repr
+    "shape", [F(1), F(2), Sigma(1, L=0.0), C(2) & C(3), C(2).between(0.2, None)], ids=repr
 )
 @pytest.mark.parametrize("loss", ["huber", Quantile(0.25)], ids=str)
 @pytest.mark.parametrize(("unit", "origin"), [(1e-9, 0), (1e9, -1e12)])

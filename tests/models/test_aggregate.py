@@ -1,7 +1,7 @@
 import cvxpy as cp
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 from scipy.interpolate import make_smoothing_spline
 from sklearn.model_selection import TimeSeriesSplit
@@ -80,6 +80,7 @@ def test_the_default_does_not_fit_noise():
 
 
 @given(waves())
+@example(wave(12, 264722, "clustered"))
 def test_the_default_stays_near_the_data_in_gaps_and_beyond(data):
     x, y, w = data
     found = fitted(None, x, y, w, at=np.linspace(x.min() - 5, x.max() + 5, 500))
@@ -117,7 +118,7 @@ def test_a_periodic_candidate_can_be_blended():
 
 
 def test_components_add_up_and_weights_vary_where_the_function_does():
-    model = ShapeRegressor().fit(*noisy(lambda x: 5 + np.sin(1 / (x + 0.03)), 3000))
+    model = ShapeRegressor().fit(*noisy(lambda x: 5 + np.sin(2 / (x + 0.03)) * np.sqrt(x), 3000))
     parts = model.components(np.linspace(-1, 2, 100))
     np.testing.assert_allclose(parts.drop(columns="f").sum(axis=1), parts["f"])
     assert model.summary().facts["weights"] == "vary with x"

@@ -11,7 +11,7 @@ from decomp.engines.choose import make_engine
 from decomp.errors import EmptyClassError, ShapeError
 from decomp.models.additive.engines import AnchoredStage, term_engine
 
-_ZIGZAG = Sample(np.linspace(0, 1, 13), (-1.0) ** np.arange(13), np.ones(13))
+_ZIGZAG = Sample(np.linspace(0, 1, 13), np.resize([1.0, -1.0], 13), np.ones(13))
 
 
 def anchored(stage: Stage) -> Stage:

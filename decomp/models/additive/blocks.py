@@ -30,7 +30,7 @@ class Cells:
         cell = self.cell[rows]
         total, weight = (np.bincount(cell, part, len(self.site)) for part in (h * r, h))
         held = np.flatnonzero(weight)
-        return Sample(self.site[held], total[held] / weight[held], weight[held])
+        return Sample(self.site[held], total[held] / weight[held], weight[held].astype(float))
 
 
 class Covariate:

@@ -68,10 +68,8 @@ def _multipliers(fit: Backfit, tolerance: float, sweeps: int) -> bool:
         f = fit.f
         u += v - f
         gap, step = (np.sqrt(np.average(d**2, weights=fit.w)) for d in (v - f, f - before))
-        if (
-            max(gap, step)
-            <= max(np.sqrt(tolerance), 5e-4) * np.sqrt(np.average(u**2, weights=fit.w)) + 1e-9
-        ):
+        size = np.sqrt(np.average(u**2, weights=fit.w))
+        if max(gap, step) <= max(np.sqrt(tolerance), 2e-4) * size + 1e-9:
             return True
         if count % 20 == 0 and max(gap / step, step / gap) > 3:
             factor = 2.0 if gap > step else 0.5

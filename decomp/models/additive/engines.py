@@ -42,7 +42,8 @@ class TermEngine(GeneralEngine):
             if not (compiled and compiled[0] is basis and np.array_equal(compiled[1], G)):
                 self._compiled, self._b = (basis, G), cp.Parameter(len(b))
                 c: cp.Expression = self.unknown.c
-                cost, held = cp.Constant(0.0), []
+                cost: cp.Expression = cp.Constant(0.0)
+                held: list[cp.Constraint] = []
                 if isinstance(self.stage, AnchoredStage):
                     c, (cost, held) = c + cp.Variable(), anchoring(self)
                 cost += cp.quad_form(c, symmetric(G), assume_PSD=True) - 2 * self._b @ c

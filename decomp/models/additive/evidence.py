@@ -21,7 +21,7 @@ def tuned_penalty(
     or else it is estimated. It counts `inflation` times.
     """
     penalty, slack = start.copy(), damping(G)
-    left = max(rows - np.count_nonzero(penalty == 0), 1)
+    left = max(rows - int(np.count_nonzero(penalty == 0)), 1)
     freedom = np.zeros(group.max() + 1)
     # Plain REML lets groups fit noise by luck: lines when there are many, and bends, which can
     # chase single rows, when rows are few. So each is charged some more degrees of freedom.

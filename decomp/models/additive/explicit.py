@@ -117,4 +117,4 @@ def _alone(shape: Shape, position: int, rows: Rows) -> AdditiveModel:
     f = replace(f, units=replace(f.units, y=scale), bounds=(low - mean, high - mean))
     search = path if len(path.loss) else None
     term = Term(data.X.names[position], position, "class", shape, f, spread, path.best, search)
-    return AdditiveModel(mean, (term,), search and search.loss_at_best, rows.linked)
+    return AdditiveModel(mean, (term,), search.loss_at_best if search else None, rows.linked)

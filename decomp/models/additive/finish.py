@@ -32,7 +32,7 @@ def finish(
     slots: Sequence[Slot], whole: Backfit, folds: Folds | None, exact: bool
 ) -> AdditiveModel:
     rows, settings = whole.rows, whole.rows.settings
-    loss = folds and float(settings.loss.in_units(np.array(folds.loss()), rows.scale))
+    loss = float(settings.loss.in_units(np.array(folds.loss()), rows.scale)) if folds else None
     fits = [whole] if settings.refit or folds is None else folds.fits
     settings.map(lambda fit: _solve(fit, slots, exact), fits)
 

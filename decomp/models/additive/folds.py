@@ -111,7 +111,7 @@ class _Fold:
         for at in self.split.blocks(blocks):
             r, w = self.rows.y[at] - self.others[at], self.rows.w[at]
             samples.append(pooled := self.cells.pooled(r, w, at))
-            within.append(max(w @ r**2 - pooled.w @ pooled.y**2, 0.0))
+            within.append(max(float(w @ r**2 - pooled.w @ pooled.y**2), 0.0))
         return samples, within
 
 

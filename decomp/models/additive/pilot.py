@@ -51,7 +51,7 @@ def tune(fit: Backfit, tuned: Mask) -> Array:
         problem = G, b, h @ r**2, len(rows), design.group
         fit.penalise(tuned_penalty(*problem, start, tuned, variance, inflation))
         settle(fit)
-        last, before = fit.w @ loss.score(rows.y, fit.f), last
+        last, before = float(fit.w @ loss.score(rows.y, fit.f)), last
         if abs(before - last) <= max(0.01, 2 / len(rows)) * abs(last):
             break
     return fit.ridge.penalty

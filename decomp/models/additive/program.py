@@ -28,7 +28,8 @@ def solve_jointly(fit: Backfit) -> None:
         beta = cp.Variable(len(ridge.kept))
         f = ridge.design.matrix()[used][:, ridge.kept] @ beta
         cost = cp.sum_squares(cp.multiply(np.sqrt(ridge.penalty[ridge.kept] + 1e-9), beta))
-        variables, constraints = [beta], []
+        variables = [beta]
+        constraints: list[cp.Constraint] = []
         for block, engine in zip(fit.blocks.values(), engines, strict=True):
             for parameter, value in zip(engine.unknown.parameters, block.L, strict=True):
                 parameter.value = value

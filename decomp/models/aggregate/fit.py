@@ -12,6 +12,7 @@ from decomp.data.tables import Data
 from decomp.errors import ShapeError
 from decomp.losses import Squared
 from decomp.models.aggregate.families import Family, Folds, Member, SmoothFamily
+from decomp.models.aggregate.gaps import bridge_gaps
 from decomp.models.aggregate.model import AggregateModel, Part
 from decomp.models.aggregate.residuals import stacking_of
 from decomp.models.axis import Axis, Fitted
@@ -57,7 +58,8 @@ def fit_aggregate(
     for family in families:
         own = [(m, w) for (f, m), w in zip(members, weights.T, strict=True) if f is family]
         parts.append(_part(family, [(m, w) for m, w in own if w.any()], knots, refit))
-    return AggregateModel.of(parts, folds.axis.units, x[:: max(len(x) // 500, 1)].copy())
+    sites = x[:: max(len(x) // 500, 1)].copy()
+    return AggregateModel.of(bridge_gaps(parts, x) if default else parts, folds.axis.units, sites)
 
 
 def _check(candidates: Sequence[Any]) -> None:
