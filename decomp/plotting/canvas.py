@@ -14,12 +14,20 @@ from decomp.data.columns import Column
 FIT, SECOND, THIRD, DATA = "#0072b2", "#d55e00", "#009e73", "#8c8c8c"
 
 
+class _ShownOnce(Figure):
+    """A notebook draws a cell's last value, and then each open figure. This one closes itself."""
+
+    def _repr_mimebundle_(self, **_: Any) -> None:
+        if "inline" in plt.get_backend():
+            plt.close(self)
+
+
 def panels(count: int, per_row: int = 3) -> tuple[Figure, list[Axes]]:
     """A figure with `count` panels."""
     columns = min(count, per_row)
     rows = -(-count // columns)
     size = (max(4.0 * columns, 5.5), 3.4 * rows)
-    figure = plt.figure(figsize=size, layout="constrained")
+    figure = plt.figure(figsize=size, layout="constrained", FigureClass=_ShownOnce)
     axes = [figure.add_subplot(rows, columns, at + 1) for at in range(count)]
     for ax in axes:
         ax.spines[["top", "right"]].set_visible(False)

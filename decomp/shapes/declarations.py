@@ -133,6 +133,10 @@ class Periodic(Shape):
     def latex(self, f: str = "f") -> str:
         return f"{f}(x + {'T' if self.period is None else text(self.period)}) = {f}(x)"
 
+    def __repr__(self) -> str:
+        given = (f"{name}={value!r}" for name, value in vars(self).items() if value is not None)
+        return f"{type(self).__name__}({', '.join(given)})"
+
     def _length(self) -> float:
         if isinstance(self.period, Real) and not isinstance(self.period, np.timedelta64):
             return float(self.period)
