@@ -63,7 +63,13 @@ def fitting(options: Mapping[str, Any]) -> Iterator[Settings]:
     chosen = {name: options[name] for name in options.keys() & Settings.__dataclass_fields__.keys()}
     hidden = not options.get("progress", True)
     with tqdm(desc="Fitting", unit=" solves", delay=2, leave=False, disable=hidden) as bar:
-        yield Settings(**chosen, seed=int(seed), tick=bar.update)
+        try:
+            yield Settings(**chosen, seed=int(seed), tick=bar.update)
+        except SystemError as error:  # how numba reports a Ctrl-C that came during a kernel
+            cause: BaseException = error
+            while cause.__cause__:
+                cause = cause.__cause__
+            raise (cause if isinstance(cause, KeyboardInterrupt) else error) from None
 
 
 def _one_of(name: str, value: Any, allowed: Iterable[Any]) -> None:

@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import clarabel
@@ -18,6 +19,7 @@ from decomp.errors import EmptyClassError, ShapeError, SolverError
 CVXPY_LOCK = threading.RLock()  # cvxpy numbers and compiles expressions through global state
 
 _NOT_FINITE = "The class's constraints are not finite on these x; does it divide by an x of 0?"
+_LONG = 5000  # rows from which a solve is long enough to be worth interrupting
 _TOLERANCES = dict.fromkeys(["tol_gap_abs", "tol_gap_rel", "tol_feas"], 1e-11)
 _CLARABEL_ATTEMPTS: tuple[dict[str, Any], ...] = (
     {"static_regularization_constant": 1e-10},
@@ -128,5 +130,17 @@ def _attempts(conic: Conic, solver: str) -> Iterator[tuple[str, Array, Array, Ar
         chosen = {"verbose": False, "direct_solve_method": "qdldl", **_TOLERANCES, **options}
         for name, value in chosen.items():
             setattr(settings, name, value)
-        found = clarabel.DefaultSolver(upper, conic.q, conic.A, conic.b, cones, settings).solve()
+        model = clarabel.DefaultSolver(upper, conic.q, conic.A, conic.b, cones, settings)
+        found = _interruptibly(model) if len(conic.b) > _LONG else model.solve()
         yield str(found.status), np.array(found.x), np.array(found.s), np.array(found.z)
+
+
+def _interruptibly(model: Any) -> Any:
+    """Clarabel ignores Ctrl-C, so it runs on another thread, and is told to stop."""
+    stop = threading.Event()
+    model.set_termination_callback(lambda _: stop.is_set())
+    with ThreadPoolExecutor(1) as pool:
+        try:
+            return pool.submit(model.solve).result()
+        finally:
+            stop.set()
