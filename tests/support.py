@@ -42,7 +42,9 @@ def cone_fit(free, hinges, y, w):
     A, rest = A - Q @ (Q.T @ A), b - Q @ (Q.T @ b)
     norms = np.linalg.norm(A, axis=0)
     A = A[:, norms > 1e-13] / norms[norms > 1e-13]
-    return y - (rest - A @ nnls(A, rest, maxiter=100_000)[0]) / root
+    if A.size:  # nnls aborts the process on an empty matrix
+        rest = rest - A @ nnls(A, rest, maxiter=100_000)[0]
+    return y - rest / root
 
 
 def truncated_power_fit(k, L, x, y, w, knots):

@@ -19,9 +19,12 @@ def thinned(x: Array, most: int) -> Array:
 
 def separated(breaks: Array, gap: float) -> Array:
     """The breaks, thinned until they are about `gap` apart or more. The range is kept."""
-    if (breaks[1:] - breaks[:-1] > gap).all():
+    apart = breaks[1:] - breaks[:-1] > gap
+    if apart.all():
         return breaks
-    kept = breaks[np.diff((breaks - breaks[0]) // gap, prepend=-1) > 0]
+    if apart[-1] and (apart[1:] | apart[:-1]).all():  # only pairs are close
+        return breaks[np.append(True, apart)]
+    kept = breaks[np.diff(np.floor((breaks - breaks[0]) / gap), prepend=-1) > 0]
     kept = kept[np.diff(kept, prepend=-np.inf) > gap / 2]
     kept[-1] = breaks[-1]
     return kept

@@ -13,6 +13,7 @@ from decomp.data.samples import Sample
 from decomp.kernels.splines import normal_equations, taylor_pieces
 
 _TIE_BREAK = 1e-6
+_NEAR_TIE = 1e-12
 
 
 @dataclass(frozen=True)
@@ -76,6 +77,12 @@ class Spline:
         """Banded G, and b, such that c'Gc - 2 b'c is the squared error up to a constant."""
         if self.interpolates(sample.x):
             return sample.w[:, None].copy(), sample.w * sample.y
+        if self.degree == 1 and 0 < len(sample) - len(self) < len(self) / 100:
+            # A million random x hold a few near-ties, each of which has only one knot.
+            apart = np.flatnonzero(np.diff(sample.x, append=np.inf) > _NEAR_TIE)
+            pooled = sample.pooled(ends=apart + 1)
+            if len(pooled) == len(self) and np.abs(pooled.x - self.breaks).max() < _NEAR_TIE:
+                return pooled.w[:, None], pooled.w * pooled.y
         G, b = normal_equations(self.knots, self.degree, sample.x, sample.y, sample.w)
         stiffness = self.stiffness(sample)
         G[:-1, 0] += stiffness

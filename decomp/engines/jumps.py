@@ -2,12 +2,14 @@
 
 import numpy as np
 
+from decomp.arrays import Array
 from decomp.bases.curve import Curve
 from decomp.data.samples import Sample
 from decomp.kernels.jumps import evidence
 
 _PROPOSE, _ACCEPT = 10.0, 18.0  # squared z-scores
 _MOST = 40
+_MANY = 10_000  # rows, from which wide windows are first looked at through means of several rows
 
 
 def find_steps(sample: Sample) -> list[Curve]:
@@ -16,31 +18,51 @@ def find_steps(sample: Sample) -> list[Curve]:
     Narrow windows go first, so that one jump does not hide its neighbour. A jump counts if a cubic
     with a step explains its window much better than a quintic does.
     """
-    x, y, w, n = sample.x, sample.y, sample.w, len(sample)
+    y, n = sample.y, len(sample)
     found: list[int] = []
     steps: list[Curve] = []
-    total, noise = np.cumsum([np.append(0.0, y), np.r_[0.0, 0.0, np.diff(y) ** 2 / 2]], axis=1)
-    for m in 3 * 2 ** np.arange(max(n // 24, 0).bit_length()):
-        # A third difference of m-row means ignores a parabola, and peaks at a jump.
-        contrast, score = total, np.zeros(n + 1)
-        for _ in range(4):
-            contrast = contrast[m:] - contrast[:-m]
-        score[2 * m : -2 * m] = contrast**2 / (5 * (noise[4 * m :] - noise[: -4 * m]) + 1e-12)
+    total, noise = np.zeros((2, n + 1))
+    np.cumsum(y, out=total[1:])
+    np.cumsum(np.diff(y) ** 2 / 2, out=noise[2:])
+    for m in (3 << power for power in range((n // 24).bit_length())):
+        stride = max(m // 12, 1) if n > _MANY else 1
+        score = _contrasts(total[::stride], noise[::stride], m // stride)
+        rows = np.flatnonzero(score > max(_PROPOSE, 2 * np.log(n / m) - 4))  # rarely by luck
+        proposed = stride * rows[np.argsort(-score[rows], kind="stable")] + 2 * m
         for jump in found:
-            score[max(jump - 2 * m, 0) : jump + 2 * m] = 0.0
-        proposed = np.flatnonzero(score > _PROPOSE)
+            proposed = proposed[(proposed < jump - 2 * m) | (proposed >= jump + 2 * m)]
         while len(proposed) and len(found) < _MOST:
-            at = proposed[score[proposed].argmax()]
+            at = proposed[0]
             low = max([at - 4 * m, 0, *(jump for jump in found if jump < at)])
             high = min([at + 4 * m, n, *(jump for jump in found if jump > at)])
             proposed = proposed[abs(proposed - at) > m]
-            gain, rival = evidence(x[low:high], y[low:high], w[low:high])
+            window = sample.take(slice(low, high))
+            if stride > 16 and not _shows_a_step(window, stride // 4):
+                continue
+            gain, rival = evidence(window.x, window.y, window.w)
             if gain.max() - rival > _ACCEPT * (1 + 12 / (high - low)):
                 found.append(low + int(gain.argmax()))
                 proposed = proposed[abs(proposed - found[-1]) > 2 * m]
-                # The step rises as the probability that the jump has been passed.
-                chance = np.exp((gain[1:] - gain.max()) / 2) * np.diff(x[low:high])
-                first, last = np.flatnonzero(chance > 1e-3 * chance.max())[[0, -1]]
-                passed = np.append(0.0, np.cumsum(chance[first : last + 1]))
-                steps.append(Curve.through(x[low + first : low + last + 2], passed / passed[-1]))
+                steps.append(_step(window.x, gain))
     return steps
+
+
+def _contrasts(total: Array, noise: Array, m: int) -> Array:
+    """Squared z-scores of third differences of m-row means, which peak at a jump, from row 2m."""
+    for _ in range(4):
+        total = total[m:] - total[:-m]
+    return total**2 / (5 * (noise[4 * m :] - noise[: -4 * m]) + 1e-12)
+
+
+def _shows_a_step(window: Sample, rows: int) -> bool:
+    means = window.pooled(ends=np.arange(rows, len(window) + 1, rows))
+    gain, rival = evidence(means.x, means.y, means.w)
+    return bool(gain.max() - rival > _ACCEPT / 2)
+
+
+def _step(x: Array, gain: Array) -> Curve:
+    """It rises as the probability that the jump has been passed."""
+    chance = np.exp((gain[1:] - gain.max()) / 2) * np.diff(x)
+    first, last = np.flatnonzero(chance > 1e-3 * chance.max())[[0, -1]]
+    passed = np.append(0.0, np.cumsum(chance[first : last + 1]))
+    return Curve.through(x[first : last + 2], passed / passed[-1])

@@ -2,8 +2,10 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
+from threadpoolctl import ThreadpoolController
 
 from decomp.arrays import Array
 from decomp.data.samples import Sample, Scale, sort_rows
@@ -25,6 +27,8 @@ Limits = list[tuple[Band, float]]  # bounds on derivatives, each with its L
 _MOST_CELLS, _MOST_CELLS_IN_ALL, _MOST_COEFFICIENTS = 300, 1000, 4000
 _LOOSER = 0.5  # a learned L is raised by this share of itself, as held-out loss picks it too low
 _VACUOUS = 8.0  # a band this many times the narrowest comes of an L that is chasing a jump
+
+_thread_pools = cache(ThreadpoolController)
 
 
 class MeanIntervals:
@@ -53,7 +57,9 @@ class MeanIntervals:
                 f"Confidence intervals take at most {_MOST_COEFFICIENTS} levels and knots in all, "
                 f"found {size}; merge rare levels, or use kind='prediction'."
             )
-        self.reference = Reference(terms, data.X, y, self.w, whole)
+        # NumPy and SciPy each bring a pool of threads, and taking turns makes the two fight.
+        with _thread_pools().limit(limits=1, user_api="blas"):
+            self.reference = Reference(terms, data.X, y, self.w, whole)
 
     def total(self, X: Table, level: float) -> Array:
         model, f = self.model, self.model.predict(X)

@@ -41,21 +41,28 @@ def _by_working_sets(
     G: Array, b: Array, W: Array, low: Array, high: Array, c: Array, u: Array, side: Array
 ) -> bool:
     """Settle the rows near the promising ones first, so that few passes touch every row."""
-    rows = np.union1d(np.flatnonzero(side == 0), np.arange(0, len(u), len(u) // 400))
+    # A very long problem starts from a fine grid, which is itself solved in this way.
+    nested = len(u) > 200_000
+    stride = 32 if nested else len(u) // 400
+    stencil = np.union1d(_STENCIL[abs(_STENCIL) < len(u) / 200], np.arange(-32, 33) * nested)
+    rows = np.union1d(np.flatnonzero(side == 0), np.arange(0, len(u), stride))
     for _ in range(12):
         if 3 * len(rows) > len(u):
             break
         N, first, small_W, small_G, small_b = _restrict(G, b, W, low, high, c, u, side, rows)
         step, small_u, small_side = np.zeros(len(small_b)), u[rows], side[rows]
-        bounds = low[rows], high[rows]
-        _rounds(small_G, small_b, small_W, *bounds, step, small_u, small_side, False, 30)
+        small = small_G, small_b, small_W, low[rows], high[rows], step, small_u, small_side
+        if nested:
+            minimise(*small)
+        else:
+            _rounds(*small, False, 30)
         expand(N, first, step, c)
         u[rows], side[rows] = small_u, small_side
         promising, violation, slope = _promising(G, b, W, c, side)
         if violation == 0:
             return slope < _SETTLED
         near = np.zeros(len(u), bool)
-        near.put(promising[:, None] + _STENCIL[abs(_STENCIL) < len(u) / 200], True, mode="clip")
+        near.put(promising[:, None] + stencil, True, mode="clip")
         rows = np.flatnonzero(near)
     return False
 

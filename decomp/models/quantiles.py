@@ -86,7 +86,7 @@ class QuantilesTask:
         exact = len(axis.sample) <= _MOST_ROWS or stage.solver != "auto"
         sample = training_rows(stage, axis.sample, rows, None if exact else axis.bins)
         basis = basis_for(stage, sample.pooled().x)
-        engines = [ExpressionEngine(task.stage, sample, basis) for task in self.tasks]
+        engines = [ExpressionEngine(task.aimed(L, rows), sample, basis) for task in self.tasks]
         unknowns = [engine.unknown for engine in engines]
         with CVXPY_LOCK:
             order = [low.c <= high.c for low, high in pairwise(unknowns)]

@@ -14,6 +14,8 @@ from decomp.data.splits import Split
 from decomp.data.tables import Data, Table
 from decomp.engines.base import Stage
 from decomp.engines.choose import has_path_kernel, kernel_band, make_engine
+from decomp.engines.levels import aimed_level
+from decomp.losses import Quantile
 from decomp.models.axis import Axis, Fitted
 from decomp.models.base import Model, path_frame
 from decomp.selection.search import Dial, Path
@@ -70,8 +72,17 @@ class UnivariateTask:
         return lambda Ls, blocks: engine.losses(Ls, tests(blocks))
 
     def fit(self, L: Array, rows: Mask | None) -> tuple[Curve, str]:
-        engine = make_engine(self.stage, self.axis.sample, rows)
+        engine = make_engine(self.aimed(L, rows), self.axis.sample, rows)
         return engine.fit(L), engine.name
+
+    def aimed(self, L: Array, rows: Mask | None) -> Stage:
+        """The stage of the final fit. If L was learned, a quantile's level is corrected too."""
+        stage, loss, sample = self.stage, self.stage.loss, self.axis.sample
+        if type(loss) is not Quantile or loss.q == 0.5 or all(dial.given for dial in self.dials):
+            return stage
+        fit = make_engine(stage, sample, rows).fit(L)
+        level = aimed_level(loss.q, fit, sample if rows is None else sample.take(rows))
+        return replace(stage, loss=Quantile(level))
 
 
 @dataclass(frozen=True)

@@ -39,7 +39,7 @@ def trial(problem: Problem, n: int, estimator: Any, run: int) -> dict[str, float
     return {"excess": excess(clone(estimator), *problem.sample(n, run), grid, p)}
 
 
-def run(runs: int = 6) -> pd.DataFrame:
+def run(runs: int = 20) -> pd.DataFrame:
     """Expected log loss in `excess` of the true probabilities', and its `ratio` to pyGAM's."""
     problems = [labels(problem) for problem in (*curves.PROBLEMS, *additive.PROBLEMS)]
     trials = replicate(trial, runs, problem=problems, n=[500, 5000], estimator=ESTIMATORS)

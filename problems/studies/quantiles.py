@@ -29,7 +29,7 @@ def trial(problem: Problem, noise: Noise, shape: Any, run: int) -> dict[str, flo
     return dict(zip(map(str, LEVELS), np.mean(below, axis=0), strict=True))
 
 
-def run(runs: int = 3) -> pd.DataFrame:
+def run(runs: int = 6) -> pd.DataFrame:
     """Coverage of each level, and its `error`."""
     trials = replicate(trial, runs, problem=[ZIGZAG, SINE, SAW], noise=NOISES, shape=SHAPES)
     coverage = trials.rename(columns=float).rename_axis(columns="q").stack()

@@ -19,7 +19,7 @@ from problems.trials import replicate
 
 ESTIMATORS = {
     "mgcv default": peers.MGCV_DEFAULT,
-    "mgcv adaptive": peers.MGCV_ADAPTIVE,
+    "mgcv adaptive": peers.RGam(k=40, bs="ad"),  # bam fails on some folds of these
     "mgcv k=300": peers.RGam("mgcv::bam", k=300, bs="cr"),  # can follow CO2's seasons
     "pyGAM": peers.PyGAM(),
     "default": ShapeRegressor(),

@@ -39,7 +39,7 @@ def angle(link: Link, design: str, d: int, run: int, n: int = 2000) -> dict[str,
 
 
 def run(
-    runs: int = 10, designs: Iterable[str] = DESIGNS, widths: Sequence[int] = (5,)
+    runs: int = 100, designs: Iterable[str] = DESIGNS, widths: Sequence[int] = (5,)
 ) -> pd.DataFrame:
     """The mean angle, and the share of runs in which it is under 5 degrees."""
     return summarise(replicate(angle, runs, link=LINKS, design=designs, d=widths))

@@ -115,3 +115,17 @@ def test_an_unverified_kernel_answer_goes_to_cvxpy(monkeypatch):
     model = ShapeRegressor(-C(2)).fit(x, y, w)
     assert model.summary().facts["engine"] == "Clarabel"
     np.testing.assert_allclose(model.predict(x), expected, atol=1e-6)
+
+
+@pytest.mark.parametrize("shape", [C(2), C(1) & C(2)], ids=repr)
+def test_a_very_long_convex_fit_meets_its_optimality_conditions(shape):
+    rng = np.random.default_rng(0)
+    x = np.sort(rng.random(300_000))
+    x[1001] = x[1000] + 1e-13
+    y = rng.normal(np.exp(2 * x), 0.3)
+    f = fitted(shape, x, y)
+    r = y - f
+    # The residuals are orthogonal to the fit and to constants, and lean away from every hinge.
+    hinges = np.cumsum((r * x)[::-1]) - x[::-1] * np.cumsum(r[::-1])
+    assert max(abs(r.sum()), abs(r @ f), hinges.max()) < 1e-6
+    assert np.diff(np.diff(f[::500]) / np.diff(x[::500])).min() > -1e-7

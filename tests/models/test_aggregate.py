@@ -11,6 +11,8 @@ from decomp.bases.curve import Curve
 from decomp.data.samples import Sample
 from decomp.engines.jumps import find_steps
 from decomp.kernels.simplex import simplex_weights
+from decomp.models.aggregate.families import Family
+from decomp.models.aggregate.runs import Runs
 from tests.support import derivative, fitted, wave, waves
 
 GRID = np.linspace(0.001, 0.999, 4000)
@@ -139,3 +141,24 @@ def test_options_reach_the_default(options):
 def test_wrong_lists_are_refused(shapes):
     with pytest.raises(ShapeError):
         fitted(shapes, *wave(20))
+
+
+@given(waves(least=20), st.integers(2, 9))
+def test_two_points_stand_in_for_a_run_on_any_line(data, length):
+    x, y, w = (part[np.argsort(data[0])] for part in data)
+    runs = Runs(Sample(x, y, w), np.arange(0, len(x), length)).condensed()
+    few = runs.points
+    assert few.w @ (few.y - 2 + 3 * few.x) ** 2 + runs.rest == pytest.approx(
+        w @ (y - 2 + 3 * x) ** 2
+    )
+
+
+def test_many_rows_give_the_blend_that_exact_scores_would(monkeypatch):
+    rng = np.random.default_rng(0)
+    x = rng.integers(0, 3, 60_000) + 0.3 * rng.random(60_000)
+    y = rng.normal(np.sin(5 * x) + 0.2 * (x > 1.1), 0.1)
+    quick = ShapeRegressor().fit(x, y)
+    monkeypatch.setattr(Family, "condenses", lambda *_: False)
+    exact = ShapeRegressor().fit(x, y)
+    assert "Smooth(4, jumps=True)" in quick.L_
+    assert np.std(quick.predict(x) - exact.predict(x)) < 3e-4

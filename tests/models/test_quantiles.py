@@ -68,10 +68,20 @@ def test_additive_quantiles_never_cross_and_keep_their_shape():
 def test_a_fit_of_several_quantiles_reads_like_any_other(shape):
     x, y, _ = wave(150)
     model = ShapeRegressor(shape, loss=Quantile([0.1, 0.9])).fit(x, y)
+    new = np.random.default_rng(1).normal(np.sin(6 * x.argsort().argsort() / 150), 0.2)
     f = pickle.loads(pickle.dumps(model)).predict(x)
-    assert np.mean((f[:, 0] < y + 1e-6) & (y < f[:, 1] + 1e-6)) == pytest.approx(0.85, abs=0.1)
+    assert np.mean((f[:, 0] < new) & (new < f[:, 1])) == pytest.approx(0.8, abs=0.1)
     assert set(model.path_["quantile"]) == {0.1, 0.9}
     assert len(model.components(x)[0.9]) == 150
     assert 0.5 < model.score(x, y) < 1
     assert "q = 0.1, 0.9" in str(model.summary())
     assert len(model.plot().axes[0].lines) == 2
+
+
+@pytest.mark.parametrize("q", [0.1, 0.9])
+def test_a_tuned_quantile_covers_new_rows_at_its_level(q):
+    rng = np.random.default_rng(0)
+    x = rng.random((8, 2000))
+    y = rng.normal(np.sin(8 * x), 0.1)
+    fits = [fitted(F(1), x[j], y[j], at=x[j - 1], loss=Quantile(q)) for j in range(8)]
+    assert np.mean(np.roll(y, 1, axis=0) < fits) == pytest.approx(q, abs=0.02)

@@ -19,12 +19,15 @@ from decomp.engines.other_losses import ReweightedEngine
 from decomp.engines.smoothing import SmoothingEngine
 from decomp.errors import ShapeError
 from decomp.losses import Squared
+from decomp.models.aggregate.runs import Runs
 from decomp.models.axis import Axis
 from decomp.models.univariate import UnivariateTask
 from decomp.selection.search import Dial, Path
 from decomp.shapes.orders import F
 from decomp.shapes.smooth import Smooth
 from decomp.two_stage import HeldOut, cross_validate
+
+_MOST_POINTS = 3000  # held out in a fold; more are taken in runs
 
 
 class Folds:
@@ -36,6 +39,8 @@ class Folds:
             # No fold extrapolates, or the luck of two end rows would set the weights.
             self.splits = [_keeping_ends(split, len(axis.sample)) for split in axis.splits]
         self.steps, self.binned = cache(self._steps), cache(self._binned)
+        self.runs = cache(self._runs)
+        self.condensed = cache(lambda fold: self.runs(fold).condensed())
 
     @property
     def dealt(self) -> bool:
@@ -62,10 +67,19 @@ class Folds:
         return find_steps(self.axis.sample.pooled(self.rows(fold)))
 
     def _binned(self, fold: int | None, jumps: bool) -> Sample:
-        sample, bins = self.axis.sample, self.axis.bins
-        for step in self.steps(fold) if jumps else ():
-            bins = np.union1d(bins, np.searchsorted(sample.x, step.breaks, side="right"))
-        return sample.pooled(self.rows(fold), bins)
+        sample, steps = self.axis.sample, self.steps(fold) if jumps else []
+        return sample.pooled(self.rows(fold), _cut_at(steps, sample, self.axis.bins))
+
+    def _runs(self, fold: int) -> Runs:
+        """A fold's held-out rows: one to a run if they are few."""
+        test = self.axis.sample.take(self.splits[fold].test)
+        if len(test) <= _MOST_POINTS:
+            return Runs(test, np.arange(len(test)))
+        ends = test.bin_ends(max(_MOST_POINTS // 3, len(self.axis.bins)))
+        ends = np.union1d(ends, np.flatnonzero(np.diff(test.x) > 1e-3) + 1)  # no run spans a gap
+        if type(self.axis.settings.loss) is Squared:
+            ends = _cut_at(self.steps(fold), test, ends)
+        return Runs(test, np.union1d(0, ends[:-1]))
 
 
 @dataclass(frozen=True)
@@ -113,6 +127,13 @@ class Family:
             bins = self.folds.coarse_bins  # finer detail is left to the other candidates
         return make_engine(self.stage, self.axis.sample, self._splits[fold].train, bins)
 
+    def condenses(self, fold: int) -> bool:
+        """Whether a few points may stand in for the held-out rows: the fits are smooth in a run."""
+        settings, runs = self.axis.settings, self.folds.runs(fold)
+        plain = type(settings.loss) is Squared and settings.selector == "mean"
+        smooth = self.quick and self.stage.survey.order > 1
+        return plain and smooth and len(runs.points) > 3 * len(runs.starts)
+
     def held_out(self, split: Split) -> HeldOut:
         fold = [split is own for own in self._splits].index(True)
         engine = self.engine(fold)
@@ -122,6 +143,9 @@ class Family:
         def losses(Ls: Array, blocks: int) -> Array:
             if has_path_kernel(self.stage):
                 return engine.losses(Ls, tests(blocks))
+            if self.condenses(fold):
+                runs = self.folds.condensed(fold)
+                return engine.losses_of(lambda L: fit(tuple(L)), Ls, [runs.points]) + runs.rest
             return engine.losses_of(lambda L: fit(tuple(L)), Ls, tests(blocks))
 
         return losses
@@ -190,6 +214,13 @@ class SmoothFamily(Family):
 
     def fit(self, L: Array, rows: Mask | None) -> Curve:
         return self.engine(None).fit(L)
+
+
+def _cut_at(steps: Sequence[Curve], sample: Sample, ends: Index) -> Index:
+    """The ends of bins, with more where the steps rise."""
+    for step in steps:
+        ends = np.union1d(ends, np.searchsorted(sample.x, step.breaks, side="right"))
+    return ends
 
 
 def _keeping_ends(split: Split, n: int) -> Split:

@@ -1,6 +1,7 @@
 """From members' held-out predictions to the least-squares problem that weighs them."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -11,43 +12,38 @@ from decomp.models.aggregate.families import Family, Folds, Member
 from decomp.selection.stacking import Stacking
 
 _CAUTION = 5.5  # a member's price, in noise variances per root degree of freedom
-_MOST_POINTS = 3000  # in a fold; more rows are averaged in runs
 
 
 def stacking_of(members: Sequence[tuple[Family, Member]], folds: Folds) -> Stacking:
     sample, settings = folds.axis.sample, folds.axis.settings
-    tests = [sample.take(split.test) for split in folds.splits]
-    rows = sum(map(len, tests))
+    targets = [folds.runs(fold) for fold in range(len(folds.splits))]
+    rows = sum(len(target.points) for target in targets)
 
-    def predictions(at: int, fold: int) -> Array:
-        family, member = members[at]
-        return member.curves[fold](family.place(tests[fold].x))
-
-    targets = tests
     robust = settings.selector == "median_of_means"
     if robust or type(settings.loss) is not Squared:
-        at = int(np.argmin([member.loss for _, member in members]))
-        targets = [
-            _working(settings.loss, test, predictions(at, fold), robust)
-            for fold, test in enumerate(tests)
-        ]
+        family, best = min(members, key=lambda pair: pair[1].loss)
+        for fold, target in enumerate(targets):
+            f = best.curves[fold](family.place(target.points.x))
+            targets[fold] = replace(
+                target, points=_working(settings.loss, target.points, f, robust)
+            )
 
     blocks, places, squares = [], [], np.zeros(len(members))
     for fold, target in enumerate(targets):
-        starts = np.arange(0, len(target), -(-len(target) // _MOST_POINTS))
-        block = np.empty((len(members), len(starts)))
-        for at, row in enumerate(block):
-            r = predictions(at, fold) - target.y
-            weighted = r * target.w
-            squares[at] += weighted @ r
-            row[:] = weighted if len(starts) == len(r) else np.add.reduceat(weighted, starts)
-        blocks.append(block / np.sqrt(np.add.reduceat(target.w, starts)))
-        places.append(target.x[starts])
+        block = np.empty((len(members), len(target.starts)))
+        for at, (family, member) in enumerate(members):
+            runs = folds.condensed(fold) if family.condenses(fold) else target
+            r = member.curves[fold](family.place(runs.points.x)) - runs.points.y
+            weighted = r * runs.points.w
+            squares[at] += weighted @ r + runs.rest
+            block[at] = runs.total(weighted)
+        blocks.append(block / np.sqrt(target.total(target.points.w)))
+        places.append(target.points.x[target.starts])
     x = np.concatenate(places)
     order = np.argsort(x, kind="stable")
 
     noise = squares.min() / rows
-    weight = sum(target.w.sum() for target in targets)
+    weight = sum(target.points.w.sum() for target in targets)
     price = _CAUTION * np.sqrt(noise * weight * _variances(members, sample.x))
     return Stacking(np.hstack(blocks)[:, order], _rank_of(x[order], sample.x), price, noise)
 
