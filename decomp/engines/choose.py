@@ -87,6 +87,18 @@ def _other_loss(stage: Stage, sample: Sample, cells: int, tolerance: float) -> E
     return ReweightedEngine(stage, sample, squared, direct, tolerance)
 
 
+def fineness(stage: Stage) -> int:
+    """How many times as many bins as `search_bins` gives a class needs.
+
+    Fits of order 1, and those bounded on both sides, have many more pieces. If the bins were too
+    few to show their overfitting, L would run high.
+    """
+    band, rough = kernel_band(stage), stage.survey.order == 1
+    if band is None:
+        return 3 if rough else 2
+    return 5 if rough else 3 if band.two_sided else 1
+
+
 def search_bins(sample: Sample) -> Index:
     """Ends of bins fine enough to stand in for the rows while L is searched.
 

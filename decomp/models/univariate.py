@@ -13,7 +13,7 @@ from decomp.data.samples import Sample
 from decomp.data.splits import Split
 from decomp.data.tables import Data, Table
 from decomp.engines.base import Stage
-from decomp.engines.choose import has_path_kernel, kernel_band, make_engine
+from decomp.engines.choose import fineness, has_path_kernel, kernel_band, make_engine
 from decomp.engines.levels import aimed_level
 from decomp.losses import Quantile
 from decomp.models.axis import Axis, Fitted
@@ -57,7 +57,11 @@ class UnivariateTask:
         affordable = 5000 if kernel_band(self.stage) else 1000
         if all(dial.given for dial in self.dials) and len(self.axis.sample.tie_ends) <= affordable:
             return None
-        return self.axis.bins
+        sample, bins, times = self.axis.sample, self.axis.bins, fineness(self.stage)
+        if times == 1:
+            return bins
+        few = len(sample.tie_ends) < 2 * times * len(bins)
+        return sample.tie_ends if few else sample.bin_ends(times * len(bins))
 
     def splits(self) -> list[Split]:
         return self.axis.splits

@@ -19,7 +19,7 @@ from problems.trials import replicate
 
 SIX = [curves.ZIGZAG, curves.STEPS, curves.SINE, curves.KINKS, curves.LINE, curves.SAW]
 HARDER = [curves.HEAVISINE, curves.DOPPLER, curves.LOGISTIC, curves.ROOT, curves.BUMP]
-# No constant of the methods was set by looking at these.
+# No constant of the pointwise intervals was set by looking at these.
 UNSEEN = [
     Problem("damped", lambda x: np.exp(-3 * x) * np.cos(20 * x)),
     Problem("cusp", lambda x: np.sqrt(np.abs(x - 0.4))),

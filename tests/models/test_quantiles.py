@@ -68,7 +68,7 @@ def test_additive_quantiles_never_cross_and_keep_their_shape():
 def test_a_fit_of_several_quantiles_reads_like_any_other(shape):
     x, y, _ = wave(150)
     model = ShapeRegressor(shape, loss=Quantile([0.1, 0.9])).fit(x, y)
-    new = np.random.default_rng(1).normal(np.sin(6 * x.argsort().argsort() / 150), 0.2)
+    new = np.random.default_rng(1).normal(np.sin(6 * x.argsort().argsort() / 150), 0.2, (20, 150))
     f = pickle.loads(pickle.dumps(model)).predict(x)
     assert np.mean((f[:, 0] < new) & (new < f[:, 1])) == pytest.approx(0.8, abs=0.1)
     assert set(model.path_["quantile"]) == {0.1, 0.9}

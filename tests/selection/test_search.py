@@ -103,3 +103,15 @@ def test_median_of_means_matches_its_definition():
 def test_the_worker_count_changes_nothing(shape):
     x, y, w = wave(150)
     np.testing.assert_array_equal(fitted(shape, x, y, w), fitted(shape, x, y, w, n_jobs=2))
+
+
+@pytest.mark.parametrize("shape", [Sigma(1), Sigma(2)], ids=repr)
+def test_binning_the_search_does_not_let_L_run_high(shape):
+    rng, grid = np.random.default_rng(0), np.linspace(0, 1, 2000)
+
+    def truth(x):
+        return np.exp(-400 * (x - 0.5) ** 2)
+
+    steepest = np.abs(np.diff(truth(grid), shape.k)).max() / grid[1] ** shape.k
+    for x in rng.random((10, 2000)):
+        assert ShapeRegressor(shape).fit(x, rng.normal(truth(x), 0.15)).L_ < 2 * steepest

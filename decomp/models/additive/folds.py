@@ -10,7 +10,7 @@ from decomp.bases.curve import Curve
 from decomp.data.samples import Sample
 from decomp.data.splits import Split
 from decomp.engines.base import Engine
-from decomp.engines.choose import has_path_kernel, search_bins
+from decomp.engines.choose import fineness, has_path_kernel, search_bins
 from decomp.engines.jumps import find_steps
 from decomp.errors import EmptyClassError
 from decomp.losses import Squared
@@ -168,8 +168,9 @@ class Trial:
         at = next(at for at, fold in enumerate(self.vacancy.folds) if fold.split is split)
         fold, stage = self.vacancy.folds[at], self.posed.stage
         bins = None if has_path_kernel(stage) else fold.train.tie_ends
-        if bins is not None and len(bins) > 1.3 * self.vacancy.bins:
-            bins = fold.train.bin_ends(self.vacancy.bins)
+        if bins is not None:
+            count = self.vacancy.bins * (1 if self.rough else fineness(stage))
+            bins = fold.train.bin_ends(count) if len(bins) > 1.3 * count else bins
         engine = self.engines[at] = term_engine(stage, fold.train, bins)
         return lambda Ls, blocks: fold.losses(engine, Ls, blocks)
 

@@ -125,6 +125,8 @@ class Family:
         bins = UnivariateTask(self.axis, self.stage).bins
         if self.quick and self.stage.survey.order > 1:
             bins = self.folds.coarse_bins  # finer detail is left to the other candidates
+        elif self.quick and bins is not None:
+            bins = self.axis.bins
         return make_engine(self.stage, self.axis.sample, self._splits[fold].train, bins)
 
     def condenses(self, fold: int) -> bool:
