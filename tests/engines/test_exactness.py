@@ -129,3 +129,15 @@ def test_a_very_long_convex_fit_meets_its_optimality_conditions(shape):
     hinges = np.cumsum((r * x)[::-1]) - x[::-1] * np.cumsum(r[::-1])
     assert max(abs(r.sum()), abs(r @ f), hinges.max()) < 1e-6
     assert np.diff(np.diff(f[::500]) / np.diff(x[::500])).min() > -1e-7
+
+
+@pytest.mark.parametrize("design", DESIGNS)
+def test_bounded_curvature_is_near_a_dense_knot_reference(design):
+    x, y, _ = wave(100, design=design)
+    x = (x - x.min()) / np.ptp(x)
+    knots = np.union1d(np.linspace(0, 1, 2000), np.quantile(x, np.linspace(0, 1, 1000)))
+    cells = -np.diff(np.maximum(x[:, None] - knots, 0) ** 2 / 2)  # f'' is 1 on one cell
+    line, u = cp.Variable(2), cp.Variable(len(knots) - 1, bounds=[-1, 1])
+    best = cp.Problem(cp.Minimize(cp.sum_squares(np.vander(x, 2) @ line + 60 * cells @ u - y)))
+    ours = np.sum((fitted(Sigma(2, L=60.0), x, y) - y) ** 2)
+    assert ours == pytest.approx(best.solve(cp.CLARABEL), rel=1e-3)
