@@ -50,11 +50,16 @@ class GeneralEngine(Engine):
         c = self.unknown.c
         return cp.quad_form(c, gram.tocsc(), assume_PSD=True) - 2 * b @ c
 
-    def fit(self, L: Array, polish: bool = True) -> Curve:
+    @property
+    def polishes(self) -> bool:
+        return True
+
+    def fit(self, L: Array, rough: bool = False) -> Curve:
         for parameter, value in zip(self.unknown.parameters, L, strict=True):
             parameter.value = value
         try:
-            c = solve_verified(self.problem, self.unknown.variables, self.stage.solver, polish)[0]
+            polish, variables = self.polishes and not rough, self.unknown.variables
+            c = solve_verified(self.problem, variables, self.stage.solver, polish, rough)[0]
         except SolverError:
             # Very close knots are the usual cause, and they add next to nothing to the basis.
             # Those at the ends stay, since a fit may follow single points there.
@@ -65,8 +70,8 @@ class GeneralEngine(Engine):
             breaks = np.unique(np.r_[breaks[:5], separated(inner, gap), breaks[-5:]])
             self._pose(self.sample, Spline(breaks, self.basis.degree))
             self.name = f"Clarabel, with knots closer than {gap:g} of the range merged"
-            return self.fit(L, polish)
+            return self.fit(L, rough)
         return self.stage.survey.curve(self.basis, c, L / self.stage.L_units)
 
     def losses(self, Ls: Array, tests: Sequence[Sample]) -> Array:
-        return self.losses_of(lambda L: self.fit(L, polish=False), Ls, tests)
+        return self.losses_of(lambda L: self.fit(L, rough=True), Ls, tests)

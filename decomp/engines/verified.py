@@ -20,7 +20,6 @@ CVXPY_LOCK = threading.RLock()  # cvxpy numbers and compiles expressions through
 
 _NOT_FINITE = "The class's constraints are not finite on these x; does it divide by an x of 0?"
 _LONG = 5000  # rows from which a solve is long enough to be worth interrupting
-_TOLERANCES = dict.fromkeys(["tol_gap_abs", "tol_gap_rel", "tol_feas"], 1e-11)
 _CLARABEL_ATTEMPTS: tuple[dict[str, Any], ...] = (
     {"static_regularization_constant": 1e-10},
     {"static_regularization_constant": 1e-12, "equilibrate_enable": False},
@@ -29,13 +28,18 @@ _CLARABEL_ATTEMPTS: tuple[dict[str, Any], ...] = (
 
 
 def solve_verified(
-    problem: cp.Problem, variables: Sequence[cp.Variable], solver: str = "auto", polish: bool = True
+    problem: cp.Problem,
+    variables: Sequence[cp.Variable],
+    solver: str = "auto",
+    polish: bool = True,
+    rough: bool = False,
 ) -> list[Array]:
     """The optimal values of `variables`, which must be of order 1.
 
     The problem is compiled once and kept by cvxpy. Its rows and other variables are rescaled, and
     an answer is returned only if it meets the optimality conditions. OSQP falls back on Clarabel.
-    `polish` spends one more factorisation on the last digits.
+    `polish` spends one more factorisation on the last digits. A `rough` answer is only for ranking
+    candidates, so three digits fewer will do.
     """
     with CVXPY_LOCK:
         data = _compiled(problem)
@@ -48,18 +52,18 @@ def solve_verified(
     linear = conic.linear_rows == len(conic.b)
     if solver == "osqp" and not linear:
         raise SolverError("OSQP takes only linear constraints; use solver='clarabel'.")
-    statuses = []
-    for status, x, s, z in _attempts(conic, solver):
+    statuses, allowed = [], 1e3 if rough else 1
+    for status, x, s, z in _attempts(conic, solver, 1e-8 if rough else 1e-11):
         if "PrimalInfeasible" in status and conic.refutes(z):
             raise EmptyClassError(
                 "The class is empty: no function on the range of x meets all of its constraints. "
                 "Drop or loosen one of them."
             )
         points = [(x, s, z)]
-        if linear and np.isfinite(x).all() and (polish or conic.breach(x, s, z) > 1):
+        if linear and np.isfinite(x).all() and (polish or conic.breach(x, s, z) > allowed):
             points.append(conic.polished(x, s, z))
         breaches = [conic.breach(*point) for point in points]
-        if min(breaches) <= 1:
+        if min(breaches) <= allowed:
             best = points[-1 if breaches[-1] < 1e-2 else int(np.argmin(breaches))][0] * unit
             return [
                 best[at].reshape(v.shape, order="F")
@@ -110,7 +114,9 @@ def _scaled(data: dict[str, Any], standard: np.ndarray) -> tuple[Conic, Array]:
     return Conic(P, q, A, b * rows / size, dims), columns * size
 
 
-def _attempts(conic: Conic, solver: str) -> Iterator[tuple[str, Array, Array, Array]]:
+def _attempts(
+    conic: Conic, solver: str, tolerance: float
+) -> Iterator[tuple[str, Array, Array, Array]]:
     """Each solver's status, point, slacks and multipliers, for as long as more are wanted."""
     upper = sparse.triu(conic.P, format="csc")
     if solver == "osqp":
@@ -127,7 +133,8 @@ def _attempts(conic: Conic, solver: str) -> Iterator[tuple[str, Array, Array, Ar
     cones = dims_to_solver_cones(conic.dims)
     for options in _CLARABEL_ATTEMPTS:
         settings = clarabel.DefaultSettings()
-        chosen = {"verbose": False, "direct_solve_method": "qdldl", **_TOLERANCES, **options}
+        chosen = {"verbose": False, "direct_solve_method": "qdldl", **options}
+        chosen |= dict.fromkeys(["tol_gap_abs", "tol_gap_rel", "tol_feas"], tolerance)
         for name, value in chosen.items():
             setattr(settings, name, value)
         model = clarabel.DefaultSolver(upper, conic.q, conic.A, conic.b, cones, settings)

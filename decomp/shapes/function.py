@@ -67,6 +67,8 @@ class Unknown:
         while len(self._levels) < m:
             j, x = len(self._levels), self.basis.sites
             reach = np.minimum(x[j:] - x[0], x[-1] - x[:-j]) / 10
+            if self.units.x.periodic:  # a cycle has no ends
+                reach[:] = 0.1
             self.variables.append(cp.Variable(len(reach), name=f"d{j}"))
             level = cp.multiply(reach**-j, self.variables[-1])
             step = cp.diff(self._levels[-1]) - cp.multiply(self.basis.widths(j), level)

@@ -8,8 +8,8 @@ from tests.support import fitted, wave
 
 
 def lying(honest):
-    def attempts(conic, solver):
-        for _, x, s, z in honest(conic, solver):
+    def attempts(*arguments):
+        for _, x, s, z in honest(*arguments):
             yield "Solved", x + np.linspace(1, -1, len(x)), s + 1, 0 * z
 
     return attempts

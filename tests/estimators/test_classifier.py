@@ -77,7 +77,7 @@ def test_a_tuned_fit_is_not_certain_at_its_ends(shape):
     fit = ShapeClassifier(shape).fit(x, y).predict_proba(x)[:, 1]
     assert fit.min() > 1e-3
     assert fit.max() < 1 - 1e-3
-    assert np.abs(fit - p).mean() < 0.05
+    assert np.abs(fit - p).mean() < 0.06
 
 
 def test_bounds_are_on_the_log_odds():

@@ -114,4 +114,4 @@ def test_binning_the_search_does_not_let_L_run_high(shape):
 
     steepest = np.abs(np.diff(truth(grid), shape.k)).max() / grid[1] ** shape.k
     for x in rng.random((10, 2000)):
-        assert ShapeRegressor(shape).fit(x, rng.normal(truth(x), 0.15)).L_ < 2 * steepest
+        assert 2 * steepest > ShapeRegressor(shape).fit(x, rng.normal(truth(x), 0.15)).L_

@@ -121,7 +121,8 @@ def test_each_relaxation_has_its_own_L():
     x = rng.random(1000)
     y = np.minimum(8 * x, 2 - 2 * x) + 0.1 * rng.standard_normal(1000)
     model = ShapeRegressor(F(1) & -F(1), cv=2).fit(x, y)
-    np.testing.assert_allclose(model.L_, [2, 8], rtol=0.25)
+    assert model.L_[0] == pytest.approx(2, rel=0.1)
+    assert model.L_[1] > 7.5  # the rise is short, so held-out loss is nearly flat above its slope
     assert list(model.path_) == ["L1", "L2", "loss"]
 
 
@@ -170,3 +171,11 @@ def test_shapes_print_as_code_and_as_maths():
     assert eval(repr(shape)) == shape
     assert r"(-f)'' \ge -3" in shape._repr_latex_()
     assert "<b>" not in C(1).on("$<b>{")._repr_latex_()
+
+
+@pytest.mark.parametrize(("k", "n", "seed"), [(2, 15, 62), (3, 60, 581), (2, 6000, 837)])
+def test_a_periodic_class_is_solved_on_skewed_x(k, n, seed):
+    x, y, _ = wave(n, seed, "skewed", noise=0.02)
+    model = ShapeRegressor(Sigma(k) & Periodic()).fit(x, y)
+    assert model.score(x, y) > 0.5
+    np.testing.assert_allclose(model.predict(x + np.ptp(x)), model.predict(x), atol=1e-6)

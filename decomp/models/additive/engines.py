@@ -50,10 +50,10 @@ class TermEngine(GeneralEngine):
                 self.problem = cp.Problem(cp.Minimize(cost), self.constraints + held)
             self._b.value = b
 
-    def fit(self, L: Array, polish: bool = True) -> Curve:
+    @property
+    def polishes(self) -> bool:
         # The mean and the constant touch every coefficient, which fills the polishing matrix.
-        dense = isinstance(self.stage, AnchoredStage) and len(self.basis) > 300
-        return super().fit(L, polish and not dense)
+        return not (isinstance(self.stage, AnchoredStage) and len(self.basis) > 300)
 
     def scores(self, curve: Curve, tests: Sequence[Sample]) -> list[float]:
         return super().scores(levelled(self.stage, curve, self.sample), tests)

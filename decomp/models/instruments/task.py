@@ -80,7 +80,7 @@ class InstrumentTask:
         """The fit to a split's training rows."""
         if id(split) not in self._folds:
             self._folds[id(split)] = MomentEngine(self, split.train)
-        return self._folds[id(split)].fit(L, polish=False)
+        return self._folds[id(split)].fit(L, rough=True)
 
     def fit(self, L: Array, rows: Mask | None) -> tuple[Curve, str]:
         engine = MomentEngine(self, rows)
