@@ -125,12 +125,18 @@ def _shuffle_ties(x: Array, y: Array, w: Array | None, rng: np.random.Generator)
     tie = x[1:] == x[:-1]
     rows = np.flatnonzero(np.append(tie, False) | np.append(False, tie))
     group = np.cumsum(np.append(0, ~tie))[rows] * len(x)
-    rank = np.empty(len(rows), np.intp)
     key = y[rows]
     if w is not None:
         key = rankdata(key, "dense") * (len(x) + 1) + rankdata(w[rows], "dense")
-    rank[np.argsort(key)] = np.arange(len(rows))
-    by_value = np.argsort(group + rank)
+
+    def within_groups(order: Index) -> Index:
+        """The same order, group by group. Sorting packed ranks is quicker than an argsort."""
+        rank = np.empty_like(order)
+        rank[order] = np.arange(len(order))
+        return order[np.sort(group + rank) - group]
+
+    shuffle = np.empty(len(rows), np.intp)
+    shuffle[rng.permutation(len(rows))] = np.arange(len(rows))
     order = np.arange(len(x))
-    order[rows] = rows[by_value[np.argsort(group + rng.permutation(len(rows)))]]
+    order[rows] = rows[within_groups(np.argsort(key))[within_groups(shuffle)]]
     return order

@@ -65,8 +65,9 @@ class ActiveSetEngine(Engine):
         basis = self.basis
         if basis.degree == 1 and len(c) > 1000:
             # Between kinks the fit is one parabola, which the kinks and their neighbours fix.
-            kinks = np.flatnonzero(self._solved[bound][2][2 - len(c) :][:: self._direction] == 0)
-            kept = np.unique(np.r_[0, 1, kinks, kinks + 1, kinks + 2, len(c) - 2, len(c) - 1])
+            kinks = self._solved[bound][2][2 - len(c) :][:: self._direction] == 0
+            kept = np.ones(len(c), bool)
+            kept[2:-2] = kinks[2:] | kinks[1:-1] | kinks[:-2]
             basis, c = Spline(basis.breaks[kept], 1), c[kept]
         return self.stage.survey.curve(basis, c, np.array([bound]))
 

@@ -44,9 +44,11 @@ def _by_working_sets(
     # A very long problem starts from a fine grid, which is itself solved in this way.
     nested = len(u) > 200_000
     stride = 32 if nested else len(u) // 400
-    stencil = np.union1d(_STENCIL[abs(_STENCIL) < len(u) / 200], np.arange(-32, 33) * nested)
-    rows = np.union1d(np.flatnonzero(side == 0), np.arange(0, len(u), stride))
+    stencil = np.append(_STENCIL[abs(_STENCIL) < len(u) / 200], np.arange(-32, 33)[: 65 * nested])
+    near = side == 0
+    near[::stride] = True
     for _ in range(12):
+        rows = np.flatnonzero(near)
         if 3 * len(rows) > len(u):
             break
         N, first, small_W, small_G, small_b = _restrict(G, b, W, low, high, c, u, side, rows)
@@ -63,7 +65,6 @@ def _by_working_sets(
             return slope < _SETTLED
         near = np.zeros(len(u), bool)
         near.put(promising[:, None] + stencil, True, mode="clip")
-        rows = np.flatnonzero(near)
     return False
 
 

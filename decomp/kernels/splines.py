@@ -76,25 +76,26 @@ def evaluate(breaks: Array, pieces: Array, x: Array) -> Array:
     Piece j covers ``breaks[j - 1] <= x < breaks[j]`` and holds Taylor coefficients about its left
     end; piece 0 is about ``breaks[0]``.
     """
-    # A table over equal cells narrows each search, most often to a single piece.
-    cells = min(4 * len(breaks), len(x))
+    # A table over equal cells narrows each search, most often to one or two pieces.
+    cells, last = min(32 * len(breaks), len(x) // 2, 1 << 19), np.uintp(len(breaks) - 1)
     density = cells / (breaks[-1] - breaks[0]) if len(breaks) > 1 else 0.0
-    table = np.zeros(cells + 2, np.uintp)
+    table = np.zeros(cells + 2, np.uint32)
     for point in breaks:
-        table[min(int((point - breaks[0]) * density), cells) + 1] += np.uintp(1)
+        table[min(int((point - breaks[0]) * density), cells) + 1] += 1
     for cell in range(cells + 1):
         table[cell + 1] += table[cell]
 
     out, one = np.empty(len(x)), np.uintp(1)
     for i in range(len(x)):
         at = np.uintp(min(max((x[i] - breaks[0]) * density, 0.0), cells))
-        low, high = table[at], table[at + one]
-        while low < high:
+        low, high = np.uintp(table[at]), np.uintp(table[at + one])
+        while high - low > one:
             middle = (low + high) >> one
             if x[i] >= breaks[middle]:
                 low = middle + one
             else:
                 high = middle
+        low += np.uintp((low < high) & (x[i] >= breaks[min(low, last)]))  # no branch to guess
         t, value = x[i] - breaks[max(low, one) - one], 0.0
         for m in range(pieces.shape[1] - 1, -1, -1):
             value = value * t + pieces[low, np.uintp(m)]
