@@ -127,10 +127,13 @@ def _challenge(slot: Slot, vacancy: Vacancy, bends: bool) -> Choice | None:
     candidates = [rising, falling]
     if isinstance(vacancy.rows.settings.loss, Squared) and vacancy.has_steps:
         candidates.append(replace(rising, stage=SteppedStage.like(rising.stage)))
-    if slot.choice.posed.stage.survey.order == 2 if slot.choice else bends:
-        candidates += map(slot.covariate.pose, _KINKS)
     trials = [vacancy.trial(posed, rough=True) for posed in candidates]
     scores = np.array([trial.scores() for trial in trials])
+    # Where steps explain much of what the spline leaves, a class with no jumps cannot win.
+    jumps = len(trials) > len(_JUMPS) and scores[-1].mean() < 0.85 * vacancy.scores().mean()
+    if not jumps and (slot.choice.posed.stage.survey.order == 2 if slot.choice else bends):
+        trials += [vacancy.trial(slot.covariate.pose(shape), rough=True) for shape in _KINKS]
+        scores = np.vstack([scores, *(trial.scores() for trial in trials[-2:])])
     best = _best(scores, SELECTORS[vacancy.rows.settings.selector])
     return trials[best].choice if slot.choice or _beats(scores[best], vacancy.scores()) else None
 
