@@ -33,7 +33,8 @@ def separated(breaks: Array, gap: float) -> Array:
 def subdivided(breaks: Array, cells: int) -> Array:
     """Cut cells evenly until there are about `cells` and none is much wider than its share."""
     h = breaks[1:] - breaks[:-1]
-    parts = np.maximum(np.round(cells * h / h.sum() / 2), max(cells // len(h) // 2, 1))
+    # The offset keeps evenly spaced x off a half, where rounding errors would decide.
+    parts = np.maximum(np.round(cells * h / h.sum() / 2 + 1e-4), max(cells // len(h) // 2, 1))
     at = np.append(0, np.cumsum(parts))
     return np.interp(np.arange(at[-1] + 1), at, breaks)
 

@@ -96,4 +96,5 @@ class Spline:
         edges = np.concatenate([self.breaks[:1], sample.x, self.breaks[-1:]])
         after = np.searchsorted(edges, self.sites[:-1] + widths / 2).clip(1, len(edges) - 1)
         gap = np.maximum(edges[after] - edges[after - 1], widths)
-        return _TIE_BREAK * min(sample.w.min(), 1.0) * gap / widths
+        exact = self.degree == 1 and len(sample) == 2  # too few for a knot at each x alone
+        return (1e-3 if exact else 1) * _TIE_BREAK * min(sample.w.min(), 1.0) * gap / widths

@@ -18,6 +18,7 @@ from decomp.shapes.base import constraints_of
 from decomp.shapes.function import Function, Unknown
 
 _GAPS = (1e-6, 1e-5, 5e-5)
+_FEW_CELLS = 250
 
 
 class GeneralEngine(Engine):
@@ -61,17 +62,27 @@ class GeneralEngine(Engine):
             polish, variables = self.polishes and not rough, self.unknown.variables
             c = solve_verified(self.problem, variables, self.stage.solver, polish, rough)[0]
         except SolverError:
-            # Very close knots are the usual cause, and they add next to nothing to the basis.
-            # Those at the ends stay, since a fit may follow single points there.
-            breaks, inner = self.basis.breaks, self.basis.breaks[5:-5]
-            gap = next((g for g in _GAPS if np.diff(inner).min(initial=1.0) <= g / 2), None)
-            if gap is None:
+            if not self._coarsen():
                 raise
-            breaks = np.unique(np.r_[breaks[:5], separated(inner, gap), breaks[-5:]])
-            self._pose(self.sample, Spline(breaks, self.basis.degree))
-            self.name = f"Clarabel, with knots closer than {gap:g} of the range merged"
             return self.fit(L, rough)
         return self.stage.survey.curve(self.basis, c, L / self.stage.L_units)
+
+    def _coarsen(self) -> bool:
+        """Pose a problem that is easier to solve and nearly the same, if there is one."""
+        breaks, degree = self.basis.breaks, self.basis.degree
+        # Very close knots are the usual trouble, and they add next to nothing to the basis.
+        # Those at the ends stay, since a fit may follow single points there.
+        inner = breaks[5:-5]
+        if gap := next((g for g in _GAPS if np.diff(inner).min(initial=1.0) <= g / 2), None):
+            basis = Spline(np.unique(np.r_[breaks[:5], separated(inner, gap), breaks[-5:]]), degree)
+            self.name = f"Clarabel, with knots closer than {gap:g} of the range merged"
+        else:  # or else there are far more knots than rows to hold them
+            basis = self.stage.survey.basis(self.sample.x, self.stage.units, np.inf, _FEW_CELLS)
+            if len(basis) > len(self.basis) / 2 or len(self.sample) > _FEW_CELLS:
+                return False
+            self.name = f"Clarabel, on {len(basis.breaks)} knots"
+        self._pose(self.sample, basis)
+        return True
 
     def losses(self, Ls: Array, tests: Sequence[Sample]) -> Array:
         return self.losses_of(lambda L: self.fit(L, rough=True), Ls, tests)

@@ -85,21 +85,21 @@ class MeanIntervals:
         classes, x = _classes(self.model), self.sample.x
         if not classes:
             return []
-        windows = Windows(self.sample, level)
+        windows = cache(lambda level: Windows(self.sample, level))
 
-        def band(limits: Limits, at: Array) -> Array:
+        def band(limits: Limits, at: Array, level: float = 0.95) -> Array:
             each = [
-                windows.bounds(own, L * self.units.x.unit**own.k / self.scale.unit, at)
+                windows(level).bounds(own, L * self.units.x.unit**own.k / self.scale.unit, at)
                 for own, L in limits
             ]
             return np.column_stack([np.max(each, axis=0)[:, 0], np.min(each, axis=0)[:, 1]])
 
         # Between the rows: at them, even a vast L gives a narrow band.
-        probes = np.quantile(windows.x, (np.arange(53) + 0.37) / 53)
+        probes = np.quantile(windows(0.95).x, (np.arange(53) + 0.37) / 53)
         widths = [np.median(np.ptp(band(limits, probes), axis=1)) for limits, _ in classes]
         classes = [c for c, w in zip(classes, widths, strict=True) if w <= _VACUOUS * min(widths)]
         enough = min(loss for _, loss in classes) * (1 + (50 / len(x)) ** 2)
-        return [band(limits, u) for limits, loss in classes if loss <= enough]
+        return [band(limits, u, level) for limits, loss in classes if loss <= enough]
 
     def _additive_terms(
         self, model: AdditiveModel, data: Data, cells: int

@@ -63,7 +63,7 @@ def grenander(x, w, at):
 @given(st.integers(0, 10**6), st.integers(5, 200), st.booleans(), st.booleans())
 def test_falling_densities_are_grenanders_estimator(seed, n, tied, log):
     rng = np.random.default_rng(seed)
-    x, w = np.append(rng.exponential(size=n), 9), rng.uniform(0.1, 3, n + 1)
+    x, w = np.append(rng.exponential(size=n) % 9, 9), rng.uniform(0.1, 3, n + 1)
     x = np.ceil(8 * x) / 8 if tied else x
     at = np.append(x, rng.uniform(0, 9, 50))
     model = ShapeDensity(-C(1), log, support=(0, 12)).fit(x, sample_weight=w)

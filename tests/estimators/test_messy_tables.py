@@ -76,6 +76,12 @@ def zoned():
     return X.assign(a=dates.dt.tz_convert("Europe/Paris"))
 
 
+def polars_zoned():
+    utc = zoned()["a"].dt.tz_convert(None).to_numpy()
+    dates = pl.Series(utc).dt.replace_time_zone("UTC").dt.convert_time_zone("Europe/Paris")
+    return pl.DataFrame({"a": dates, "b": X["b"].to_numpy()})
+
+
 ODD = pd.MultiIndex.from_arrays([list("xyz") * (N // 3), np.arange(N)[::-1] // 9])
 FORMS = {
     "nullable": lambda: (X.astype({"a": "Int64", "b": "Float32"}), Y.astype("UInt8")),
@@ -86,7 +92,7 @@ FORMS = {
     "odd index": lambda: (X.set_axis(ODD), Y.set_axis(ODD)),
     "locked views": lambda: (locked_view(X), locked_view(Y)),
     "polars": lambda: (pl.DataFrame(X.astype("int16").to_dict("list")), pl.Series(list(Y))),
-    "polars dates": lambda: (pl.DataFrame(zoned().to_dict("list")), list(Y)),
+    "polars dates": lambda: (polars_zoned(), list(Y)),
 }
 
 

@@ -83,6 +83,7 @@ def test_the_default_does_not_fit_noise():
 
 @given(waves())
 @example(wave(12, 264722, "clustered"))
+@example(wave(10, 12, "skewed"))
 def test_the_default_stays_near_the_data_in_gaps_and_beyond(data):
     x, y, w = data
     found = fitted(None, x, y, w, at=np.linspace(x.min() - 5, x.max() + 5, 500))

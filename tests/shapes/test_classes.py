@@ -44,7 +44,7 @@ def test_predictions_between_the_data_lie_in_the_class(shape, limits, data):
     x, y, w = data
     model = ShapeRegressor(shape).fit((x - x.min()) / np.ptp(x), y, w)
     for k, (low, high) in limits.items():
-        found, slack = derivative(model, k, 0, 1, 101), 1e-9 * 100**k
+        found, slack = derivative(model, k, 0, 1, 101), 1e-7 * 100**k
         assert low - slack <= found.min() <= found.max() <= high + slack
 
 

@@ -27,7 +27,6 @@ from decomp.selection.selectors import SELECTORS, Selector
 from decomp.settings import Settings
 from decomp.shapes.orders import F
 
-_JUMPS = (F(1, signed=True), -F(1, signed=True))
 _KINKS = (F(2), -F(2))
 _FEWEST = 30  # rows; with fewer, held-out losses cannot tell classes apart
 _MARGIN = 2.0  # standard errors by which a class must beat the spline
@@ -123,14 +122,16 @@ def _bends(fit: Backfit, j: int) -> bool:
 def _challenge(slot: Slot, vacancy: Vacancy, bends: bool) -> Choice | None:
     """The best class for a column, unless its spline does about as well."""
     assert slot.covariate is not None
-    rising, falling = map(slot.covariate.pose, _JUMPS)
+    # A negative L forces a slope, which would run on unchecked to a far outlier in x.
+    signed = np.diff(slot.covariate.axis.sample.x).max() < 0.5
+    rising, falling = map(slot.covariate.pose, [F(1, signed=signed), -F(1, signed=signed)])
     candidates = [rising, falling]
     if isinstance(vacancy.rows.settings.loss, Squared) and vacancy.has_steps:
         candidates.append(replace(rising, stage=SteppedStage.like(rising.stage)))
     trials = [vacancy.trial(posed, rough=True) for posed in candidates]
     scores = np.array([trial.scores() for trial in trials])
     # Where steps explain much of what the spline leaves, a class with no jumps cannot win.
-    jumps = len(trials) > len(_JUMPS) and scores[-1].mean() < 0.85 * vacancy.scores().mean()
+    jumps = len(trials) > 2 and scores[-1].mean() < 0.85 * vacancy.scores().mean()
     if not jumps and (slot.choice.posed.stage.survey.order == 2 if slot.choice else bends):
         trials += [vacancy.trial(slot.covariate.pose(shape), rough=True) for shape in _KINKS]
         scores = np.vstack([scores, *(trial.scores() for trial in trials[-2:])])

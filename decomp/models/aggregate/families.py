@@ -37,7 +37,7 @@ class Folds:
         self.axis, self.splits = axis, axis.splits
         if self.dealt and len(axis.sample) >= 10:
             # No fold extrapolates, or the luck of two end rows would set the weights.
-            self.splits = [_keeping_ends(split, len(axis.sample)) for split in axis.splits]
+            self.splits = [_keeping_ends(split, axis.sample.x) for split in axis.splits]
         self.steps, self.binned = cache(self._steps), cache(self._binned)
         self.runs = cache(self._runs)
         self.condensed = cache(lambda fold: self.runs(fold).condensed())
@@ -225,10 +225,12 @@ def _cut_at(steps: Sequence[Curve], sample: Sample, ends: Index) -> Index:
     return ends
 
 
-def _keeping_ends(split: Split, n: int) -> Split:
-    train = split.train.copy()
+def _keeping_ends(split: Split, x: Array) -> Split:
+    """Train on both end rows. One far from the rest is still scored, or a fit could miss it."""
+    train, scored = split.train.copy(), np.ones(len(x), bool)
     train[[0, -1]] = True
-    return Split(train, split.test[(split.test > 0) & (split.test < n - 1)])
+    scored[[0, -1]] = x[[1, -1]] - x[[0, -2]] > 0.1
+    return Split(train, split.test[scored[split.test]])
 
 
 def _moved(split: Split, source: Axis, target: Axis) -> Split:

@@ -1,7 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from sklearn.datasets import load_diabetes
 from sklearn.linear_model import LinearRegression
@@ -94,6 +94,7 @@ def test_exact_data_are_fitted_exactly():
     st.sampled_from(["squared", "huber", "absolute", "poisson"]),
     st.integers(0, 1000),
 )
+@example(60, 2, 15.0, 0, "poisson", 1)
 def test_awkward_tables_get_a_sane_fit(n, d, skew, digits, loss, seed):
     rng = np.random.default_rng(seed)
     X = rng.lognormal(0, skew, (n, d)).round(digits)

@@ -77,7 +77,11 @@ def joint(X, y, builders, w=None, loss=cp.square):
         f, constraints = f + g[at], constraints + build(x, g)
     cost = (np.ones(len(y)) if w is None else w) @ loss(y - f)
     tolerances = dict.fromkeys(["tol_gap_abs", "tol_gap_rel", "tol_feas"], 1e-10)
-    cp.Problem(cp.Minimize(cost), constraints).solve("CLARABEL", **tolerances)
+    problem = cp.Problem(cp.Minimize(cost), constraints)
+    try:
+        problem.solve("CLARABEL", **tolerances)
+    except cp.SolverError:  # this plain model divides by gaps that can be tiny
+        problem.solve("CLARABEL", equilibrate_enable=False, static_regularization_constant=1e-10)
     return f.value
 
 
