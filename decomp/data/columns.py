@@ -50,7 +50,11 @@ class Column:
                 )
             return codes.astype(float)
         if kind != self.kind:
-            raise DataError(f"{self.name!r} held {self.kind} in the fit, but now holds {kind}.")
+            to = {"numbers": "numeric", "dates": "datetime", "durations": "timedelta"}[self.kind]
+            raise DataError(
+                f"{self.name!r} held {self.kind} in the fit, but now holds "
+                f"{'text' if kind == 'categories' else kind}; convert it, as by pandas.to_{to}."
+            )
         if (zone is None) != (self.zone is None):
             raise DataError(
                 f"{self.name!r} mixes dates with and without a time zone; the fit's zone was "

@@ -41,7 +41,7 @@ class Table:
     def like(self, X: Any, model: str = "the model") -> "Table":
         """New rows in this table's encoding. Named columns are matched by name."""
         names, raw = _split(X)
-        if self.named and names is not None and hasattr(X, "columns"):
+        if self.named and names is not None and (isinstance(X, dict) or hasattr(X, "columns")):
             missing = [name for name in self.names if name not in names]
             if missing:
                 raise DataError(f"X lacks the columns {missing} of the fit; it has {names}.")
@@ -127,7 +127,11 @@ def _split(X: Any) -> tuple[list[str] | None, list[Any]]:
         raise DataError("Sparse data are not supported; convert them with X.toarray().")
     if hasattr(X, "collect"):
         raise DataError("X is a lazy table; call its collect() first.")
-    if hasattr(X, "get_columns"):
+    if isinstance(X, dict):
+        names, raw = list(X), [v if hasattr(v, "dtype") else as_array(v, k) for k, v in X.items()]
+        if any(np.shape(values) != (np.size(raw[0]),) for values in raw):
+            raise DataError(f"The columns {names} must be lists of the same length.")
+    elif hasattr(X, "get_columns"):
         names, raw = list(X.columns), X.get_columns()
     elif isinstance(X, pd.DataFrame):
         names, raw = list(X.columns), [values for _, values in X.items()]

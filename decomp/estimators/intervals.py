@@ -43,6 +43,7 @@ class IntervalPredictor(Predictor):
             a new y; it serves any model, and refits it five times.
         term : str or int, optional
             A column of an additive model, for the confidence interval of its centred component.
+            X may then be that column alone.
 
         Returns
         -------
@@ -61,7 +62,7 @@ class IntervalPredictor(Predictor):
         >>> model.predict_interval([0.75], kind="prediction").round(1)
         array([[0.8, 1.2]])
         """
-        table = self._read(X)
+        table = self._read(X) if term is None else self._read_for(term, X)
         self._require_served(level, kind)
         if not len(table):
             return np.empty((0, 2))
@@ -116,6 +117,15 @@ class IntervalPredictor(Predictor):
         else:
             shade_fit(figure, self.data_, lambda X: self._interval(X, level, kind), label)
         return figure
+
+    def _read_for(self, term: Any, X: Any) -> Table:
+        """A component depends on its own column alone, so X may be just that."""
+        self._fitted()
+        known = self.data_.X
+        if isinstance(X, dict) or np.shape(X)[1:] not in ((), (1,)):
+            return self._read(X)
+        own = Table((known.columns[known.position(term)],), (), known.named).like(X)
+        return Table(known.columns, own.values * len(known.columns), known.named)
 
     def _interval(self, X: Table, level: float, kind: str) -> Array:
         if kind != "prediction":

@@ -34,7 +34,8 @@ def plot_additive(model: AdditiveModel, data: Data) -> Figure:
         if ax is not axes[0]:
             ax.sharey(axes[0])
     axes[0].autoscale(axis="y")
-    figure.supylabel(f"effect on {'the link of ' * model.linked}{plain(data.response)}")
+    label = "effect on the link of\n" if model.linked else "effect on "
+    figure.supylabel(label + plain(data.response), fontsize="medium", multialignment="center")
     if len(terms) < len(model.terms):
         figure.suptitle(f"The {len(terms)} largest of {len(model.terms)} terms")
     return figure

@@ -227,6 +227,12 @@ class Additive:
             raise ShapeError(f"Give {other!r} its column with .on(...) before adding it.")
         return Additive(self.terms + other.terms)
 
+    def __radd__(self, other: Any) -> "Additive":
+        return self if isinstance(other, int) and other == 0 else self + other  # sum() starts at 0
+
+    def __sub__(self, other: "Additive") -> "Additive":
+        return self + -other
+
     def __neg__(self) -> "Additive":
         return Additive(tuple((column, -shape) for column, shape in self.terms))
 

@@ -121,7 +121,11 @@ class Survey:
 def survey(shape: Shape, x: Array, units: Units) -> Survey:
     """Survey a class on data whose x, in standard units, may be in any order."""
     if not isinstance(shape, Shape):
-        hint = f"; write {shape.__name__}(...)" if isinstance(shape, type) else ", such as F(1)"
+        hint = (
+            f"; write {shape.__name__}(...)"
+            if isinstance(shape, type)
+            else "; give a class, such as C(1) or F(2)"
+        )
         raise ShapeError(f"Expected a shape, found {shape!r}{hint}.")
     if band_of(shape):
         return _survey_band(shape)

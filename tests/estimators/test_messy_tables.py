@@ -32,6 +32,8 @@ Y = (10 * np.sin(X["a"] / 12) + X["b"] / 4 + rng.normal(20, 2, N)).round()
 
 
 def column(X, j):
+    if isinstance(X, dict):
+        return X["ab"[j]]
     return X[:, j] if isinstance(X, np.ndarray) else X[X.columns[j]]
 
 
@@ -89,6 +91,7 @@ FORMS = {
     "narrow": lambda: (X.astype("uint8"), Y.astype("float16")),
     "zoned dates": lambda: (zoned(), Y),
     "durations": lambda: (durations(), Y),
+    "dict": lambda: (X.to_dict("list"), Y),
     "odd index": lambda: (X.set_axis(ODD), Y.set_axis(ODD)),
     "locked views": lambda: (locked_view(X), locked_view(Y)),
     "polars": lambda: (pl.DataFrame(X.astype("int16").to_dict("list")), pl.Series(list(Y))),

@@ -142,3 +142,15 @@ def test_what_would_not_be_valid_is_refused():
         ShapeRegressor(F(1), cv=GroupKFold(3)).fit(x, y, groups=np.arange(60) % 6).predict_interval(
             x
         )
+
+
+def test_a_component_needs_only_its_own_column():
+    X, y = ADDITIVE_ZIGZAG.sample(200)
+    X = pd.DataFrame(X, columns=list("abcde"))
+    model = ShapeRegressor().fit(X, y)
+    for alone in (X["b"], X[["b"]], list(X["b"])):
+        np.testing.assert_array_equal(
+            model.predict_interval(alone, term="b"), model.predict_interval(X, term="b")
+        )
+    with pytest.raises(DataError, match="lacks the columns"):
+        model.predict_interval(X[["a"]], term="b")

@@ -306,3 +306,10 @@ def test_refusals():
         ShapeRegressor(C(1).on("a") + C(1).on("c")).fit(frame, [1, 2, 3])
     with pytest.raises(DataError, match=r"Categorical\(\).on\('b'\)"):
         ShapeRegressor(C(1).on("a") + C(1).on("b")).fit(frame, [1, 2, 3])
+
+
+def test_terms_can_be_subtracted_and_summed():
+    assert F(1).on(0) - C(2).on(1) == F(1).on(0) + (-C(2)).on(1)
+    assert sum(F(2).on(j) for j in (0, 1)) == F(2).on(0) + F(2).on(1)
+    with pytest.raises(ShapeError, match="its column"):
+        F(1).on(0) - C(2)
