@@ -8,6 +8,13 @@ from scipy.optimize import nnls
 
 from decomp import ShapeRegressor
 
+# scikit-learn's checks that the estimators fail by design
+EXEMPT = {
+    "check_fit1d": "A 1-D x is one column, by design.",
+    "check_sample_weight_equivalence_on_dense_data": "Repeated rows go to different folds.",
+    "check_supervised_y_2d": "A one-column y is read without a warning, like a one-column x.",
+    "check_dtype_object": "A column of mixed objects raises DataError, not TypeError.",
+}
 DESIGNS = {
     "uniform": lambda rng, n: rng.random(n),
     "tied": lambda rng, n: rng.integers(0, max(n // 4, 2), n).astype(float),

@@ -9,9 +9,7 @@ coarsened again.
 import numpy as np
 
 from decomp.arrays import Array, Index
-from decomp.kernels.jit import inner, kernel
-
-U = np.uintp  # unsigned indices spare numba its test for negative ones
+from decomp.kernels.jit import U, inner, kernel
 
 
 @inner

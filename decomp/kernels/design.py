@@ -6,9 +6,7 @@ Term j puts ``values[j, i]`` in row i, from column ``first[j, i]`` on. Terms com
 import numpy as np
 
 from decomp.arrays import Array, Index
-from decomp.kernels.jit import kernel
-
-U = np.uintp
+from decomp.kernels.jit import U, kernel
 
 
 @kernel

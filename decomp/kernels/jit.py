@@ -2,7 +2,10 @@
 
 from typing import Any
 
+import numpy as np
 from numba import njit
+
+U = np.uintp  # unsigned indices spare numba its test for negative ones
 
 _OPTIONS: dict[str, Any] = {
     "cache": True,

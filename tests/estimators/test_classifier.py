@@ -12,13 +12,7 @@ from sklearn.multiclass import OneVsRestClassifier
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from decomp import Bounded, C, DataError, F, Linear, ShapeClassifier, Sigma
-
-EXEMPT = {
-    "check_fit1d": "A 1-D x is one column, by design.",
-    "check_sample_weight_equivalence_on_dense_data": "Repeated rows go to different folds.",
-    "check_supervised_y_2d": "A one-column y is read without a warning, like a one-column x.",
-    "check_dtype_object": "A column of mixed objects raises DataError, not TypeError.",
-}
+from tests.support import EXEMPT
 
 
 @parametrize_with_checks([ShapeClassifier()], expected_failed_checks=lambda estimator: EXEMPT)

@@ -9,15 +9,14 @@ import numpy as np
 from decomp.arrays import Array
 from decomp.bases.curve import Curve
 from decomp.data.tables import Data
-from decomp.errors import ShapeError
 from decomp.losses import Squared
 from decomp.models.aggregate.families import Family, Folds, Member, SmoothFamily
 from decomp.models.aggregate.gaps import bridge_gaps
 from decomp.models.aggregate.model import AggregateModel, Part
 from decomp.models.aggregate.residuals import stacking_of
 from decomp.models.axis import Axis, Fitted
+from decomp.models.candidates import read_shapes
 from decomp.settings import Settings
-from decomp.shapes.base import Additive
 from decomp.shapes.orders import F
 from decomp.shapes.smooth import Smooth
 
@@ -41,8 +40,7 @@ def fit_aggregate(
 ) -> AggregateModel:
     """Combine the candidates, or the default ones."""
     default = candidates is None
-    if candidates is not None:
-        _check(candidates)
+    candidates = read_shapes(candidates, data, "A list")
     folds = Folds(Axis.of(data, settings))
     families = [
         (SmoothFamily if isinstance(candidate, Smooth) else Family)(candidate, folds, default)
@@ -60,16 +58,6 @@ def fit_aggregate(
         parts.append(_part(family, [(m, w) for m, w in own if w.any()], knots, refit))
     sites = x[:: max(len(x) // 500, 1)].copy()
     return AggregateModel.of(bridge_gaps(parts, x) if default else parts, folds.axis.units, sites)
-
-
-def _check(candidates: Sequence[Any]) -> None:
-    if not candidates:
-        raise ShapeError("The list of shapes is empty; give at least one, or None.")
-    for candidate in candidates:
-        if isinstance(candidate, Additive) or getattr(candidate, "joint", False) is True:
-            raise ShapeError(
-                f"A list takes classes of one column, such as F(1), not {candidate!r}."
-            )
 
 
 def _along_x(weights: Array, x: Array) -> tuple[Array, Array]:
