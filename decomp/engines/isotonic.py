@@ -8,7 +8,8 @@ from decomp.arrays import Array, Mask
 from decomp.bases.curve import Curve
 from decomp.data.samples import Sample
 from decomp.engines.base import Engine, Stage
-from decomp.kernels.isotonic import blocks_of, corners, held_out_losses
+from decomp.kernels.isotonic import blocks_of, corners, merged
+from decomp.kernels.isotonic_path import held_out_losses
 from decomp.kernels.lipschitz import lipschitz_fit
 
 
@@ -30,11 +31,11 @@ class IsotonicEngine(Engine):
         self._top, self._blocks = -np.inf, np.empty((0, 0))
 
     def blocks(self, L: float) -> Array:
-        """Blocks that are fine enough for this L."""
+        """The blocks at this L. Only the largest L so far needs the rows."""
         if self._top < L:
             s = self.sample
             self._top, self._blocks = L, blocks_of(s.x, s.y, s.w, self.rows, self.sign, L)
-        return self._blocks
+        return self._blocks if self._top == L else merged(self._blocks, L)
 
     def fit(self, L: Array) -> Curve:
         slope = self.standard(L)
