@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from decomp.arrays import Array
-from decomp.kernels.splines import add_product, evaluate, shift_taylor
+from decomp.kernels.pieces import add_product, evaluate, shift_taylor
 
 
 @dataclass(frozen=True)
@@ -20,8 +20,11 @@ class Curve:
     breaks: Array
     pieces: Array
 
-    def __call__(self, x: Array) -> Array:
-        return evaluate(self.breaks, self.pieces, x)
+    def __call__(self, x: Array, room: Array | None = None) -> Array:
+        """The values at x. `room` is an array of the same size that may be overwritten."""
+        out = np.empty(len(x)) if room is None else room
+        evaluate(self.breaks, self.pieces, np.ascontiguousarray(x), out)
+        return out
 
     @property
     def degree(self) -> int:

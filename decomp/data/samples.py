@@ -10,7 +10,7 @@ from scipy.stats import rankdata
 from decomp.arrays import Array, Index, Mask
 from decomp.errors import DataError
 from decomp.kernels.pooling import pool, snap_ties
-from decomp.kernels.sorting import sorted_by
+from decomp.kernels.sorting import by_group, sorted_by
 
 
 @dataclass(frozen=True)
@@ -69,15 +69,23 @@ class Sample:
     def tied(self) -> bool:
         return bool((self.x[1:] == self.x[:-1]).any())
 
-    def take(self, rows: Any) -> "Sample":
-        return Sample(*(np.ascontiguousarray(part[rows]) for part in (self.x, self.y, self.w)))
+    def take(self, rows: Index | Mask | slice) -> "Sample":
+        if isinstance(rows, slice) or rows.dtype == bool:
+            return Sample(*(np.ascontiguousarray(part[rows]) for part in (self.x, self.y, self.w)))
+        out = np.empty((3, len(rows)))  # one allocation, large enough for huge pages
+        for part, taken in zip((self.x, self.y, self.w), out, strict=True):
+            part.take(rows, out=taken, mode="wrap")  # the default mode would buffer
+        return Sample(*out)
 
     def pooled(self, rows: Mask | None = None, ends: Index | None = None) -> "Sample":
         """The chosen rows merged into one per distinct x, or one per bin that stops at `ends`."""
         if rows is None and ends is None and not self.tied:
             return self
         rows = np.ones(len(self), bool) if rows is None else rows
-        return Sample(*pool(self.x, self.y, self.w, rows, self.tie_ends if ends is None else ends))
+        ends = self.tie_ends if ends is None else ends
+        out = np.empty((3, len(ends)))
+        count = pool(self.x, self.y, self.w, rows, ends, out)
+        return Sample(out[0, :count], out[1, :count], out[2, :count])
 
     def bin_ends(self, bins: int) -> Index:
         """Cut the rows into about `bins` runs, none too full or too wide, that keep ties whole.
@@ -124,19 +132,12 @@ def _shuffle_ties(x: Array, y: Array, w: Array | None, rng: np.random.Generator)
     """
     tie = x[1:] == x[:-1]
     rows = np.flatnonzero(np.append(tie, False) | np.append(False, tie))
-    group = np.cumsum(np.append(0, ~tie))[rows] * len(x)
+    group = np.cumsum(np.append(False, ~tie)[rows])
     key = y[rows]
     if w is not None:
         key = rankdata(key, "dense") * (len(x) + 1) + rankdata(w[rows], "dense")
-
-    def within_groups(order: Index) -> Index:
-        """The same order, group by group. Sorting packed ranks is quicker than an argsort."""
-        rank = np.empty_like(order)
-        rank[order] = np.arange(len(order))
-        return order[np.sort(group + rank) - group]
-
     shuffle = np.empty(len(rows), np.intp)
     shuffle[rng.permutation(len(rows))] = np.arange(len(rows))
     order = np.arange(len(x))
-    order[rows] = rows[within_groups(np.argsort(key))[within_groups(shuffle)]]
+    order[rows] = rows[by_group(np.argsort(key), group)[by_group(shuffle, group)]]
     return order

@@ -103,9 +103,9 @@ class LinkedCurve(Curve):
 
     loss: Likelihood
 
-    def __call__(self, x: Array) -> Array:
+    def __call__(self, x: Array, room: Array | None = None) -> Array:
         means = Curve.through(self.breaks, self.loss.inverse_link(self.pieces[1:, 0]))
-        return self.loss.link(means(x))
+        return self.loss.link(means(x, room))
 
 
 class MonotoneMeanEngine(Engine):

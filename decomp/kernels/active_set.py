@@ -5,6 +5,7 @@ round frees the most promising row of every stretch and solves on the free rows 
 """
 
 import numpy as np
+from numba.extending import register_jitable
 
 from decomp.arrays import Array, Index
 from decomp.kernels.coarsening import (
@@ -21,6 +22,15 @@ from decomp.kernels.jit import inner, kernel
 _NEGLIGIBLE, _SETTLED, _ACCEPTABLE = 1e-17, 1e-13, 1e-9
 _WORK = 200_000  # rows times rounds between returns to Python, where Ctrl-C is seen
 _STENCIL = np.unique(np.outer([-1, 0, 1], np.round(1.6 ** np.arange(13)))).astype(np.intp)
+
+Work = tuple[Array, Index, Array, Array]
+
+
+@register_jitable
+def _workspace(W: Array) -> Work:
+    """Room for a basis, its offsets and two vectors. Fresh memory would cost as much as a pass."""
+    size = W.shape[1]
+    return np.empty((size, len(W) + 1)), np.empty(size, np.intp), np.empty(size), np.empty(size)
 
 
 def minimise(
@@ -45,22 +55,22 @@ def _by_working_sets(
     nested = len(u) > 200_000
     stride = 32 if nested else len(u) // 400
     stencil = np.append(_STENCIL[abs(_STENCIL) < len(u) / 200], np.arange(-32, 33)[: 65 * nested])
-    near = side == 0
+    near, work = side == 0, _workspace(W)
     near[::stride] = True
     for _ in range(12):
         rows = np.flatnonzero(near)
         if 3 * len(rows) > len(u):
             break
-        N, first, small_W, small_G, small_b = _restrict(G, b, W, low, high, c, u, side, rows)
+        small_W, small_G, small_b = _restrict(G, b, W, low, high, c, u, side, rows, work)
         step, small_u, small_side = np.zeros(len(small_b)), u[rows], side[rows]
         small = small_G, small_b, small_W, low[rows], high[rows], step, small_u, small_side
         if nested:
             minimise(*small)
         else:
             _rounds(*small, False, 30)
-        expand(N, first, step, c)
+        expand(work[0], work[1], step, c)
         u[rows], side[rows] = small_u, small_side
-        promising, violation, slope = _promising(G, b, W, c, side)
+        promising, violation, slope = _promising(G, b, W, c, side, work)
         if violation == 0:
             return slope < _SETTLED
         near = np.zeros(len(u), bool)
@@ -69,9 +79,11 @@ def _by_working_sets(
 
 
 @kernel
-def _promising(G: Array, b: Array, W: Array, c: Array, side: Array) -> tuple[Index, float, float]:
+def _promising(
+    G: Array, b: Array, W: Array, c: Array, side: Array, work: Work
+) -> tuple[Index, float, float]:
     """Free rows and each stretch's worst violator; the worst breach on held rows, and on free."""
-    pull, size = residual(G, b, c), np.empty(len(c))
+    pull, size = residual(G, b, c, work[2]), work[3]
     for i in range(len(c)):
         size[i] = abs(b[i]) + G[i, 0] * (abs(c[i]) + 1e-3)
     k, slope = len(W) + 1, 0.0
@@ -107,9 +119,12 @@ def _promising(G: Array, b: Array, W: Array, c: Array, side: Array) -> tuple[Ind
 @kernel
 def _restrict(
     G: Array, b: Array, W: Array, low: Array, high: Array, c: Array, u: Array, side: Array,
-    rows: Index,
-) -> tuple[Array, Index, Array, Array, Array]:  # fmt: skip
-    """Move c and u so that rows outside `rows` sit on their bounds; give the problem on `rows`."""
+    rows: Index, work: Work,
+) -> tuple[Array, Array, Array]:  # fmt: skip
+    """Move c and u so that rows outside `rows` sit on their bounds; give the problem on `rows`.
+
+    Its basis is left in `work`.
+    """
     off = 0
     for j in range(len(u)):
         off += u[j] != (high[j] if side[j] > 0 else low[j])
@@ -122,15 +137,15 @@ def _restrict(
         else:
             bound = high[j] if side[j] > 0 else low[j]
             shift[j], u[j] = bound - u[j], bound
-    N, first, small_W, offset = local_basis(W, rows, shift)
+    small_W, offset = local_basis(W, rows, shift, work[0], work[1])
     if len(shift):
         moved = differences(W, offset)
         for j in rows:
             u[j] += moved[j]
         for i in range(len(c)):
             c[i] += offset[i]
-    small_G, small_b = project(G, residual(G, b, c), N, first)
-    return N, first, small_W, small_G, small_b
+    small_G, small_b = project(G, residual(G, b, c, work[2]), work[0], work[1])
+    return small_W, small_G, small_b
 
 
 @inner
@@ -142,12 +157,12 @@ def _descend(
     The greedy way holds every violating row at once. The other walks from `start` and holds the
     first to block, which is slower and cannot raise the objective.
     """
-    rows, feasible = np.empty(len(side), np.intp), start.copy()
+    rows, feasible, work = np.empty(len(side), np.intp), start.copy(), _workspace(W)
     for j in range(len(side)):
         rows[j] = j
     while True:
         c, u = np.zeros(len(b)), start.copy()
-        N, first, small_W, small_G, small = _restrict(G, b, W, low, high, c, u, side, rows)
+        small_W, small_G, small = _restrict(G, b, W, low, high, c, u, side, rows, work)
         solve_banded(small_G, small)
         change = differences(small_W, small)
         step = np.empty(len(rows))
@@ -161,7 +176,7 @@ def _descend(
                 step[a] = 0.0 if greedy else max(0.0, (bound - feasible[j]) / (u[j] - feasible[j]))
                 shortest = min(shortest, step[a])
         if shortest == np.inf:
-            expand(N, first, small, c)
+            expand(work[0], work[1], small, c)
             return c, u
         count = 0
         for a in range(len(rows)):
@@ -184,14 +199,14 @@ def _rounds(
 
     If `warm`, c is already feasible.
     """
-    greedy, stalls = np.bool_(True), 0
+    greedy, stalls, work = np.bool_(True), 0, _workspace(W)
     for _ in range(limit):
-        rows, violation, slope = _promising(G, b, W, c, side)
+        rows, violation, slope = _promising(G, b, W, c, side, work)
         if len(low) and low[0] == high[0]:  # no row can move
             rows, violation = rows[:0], 0.0
         if stalls == 2 or (warm and violation == 0 and slope < _SETTLED):
             return max(violation, slope)
-        N, first, small_W, small_G, small_b = _restrict(G, b, W, low, high, c, u, side, rows)
+        small_W, small_G, small_b = _restrict(G, b, W, low, high, c, u, side, rows, work)
         count = len(rows)
         small_low, small_high = np.empty(count), np.empty(count)
         start, small_side = np.empty(count), np.zeros(count)
@@ -200,7 +215,7 @@ def _rounds(
         step, small_u = _descend(
             small_G, small_b, small_W, small_low, small_high, start, small_side, greedy
         )
-        after, gain, changed = residual(small_G, small_b, step), 0.0, False
+        after, gain, changed = residual(small_G, small_b, step, np.empty(len(step))), 0.0, False
         for a in range(len(step)):
             gain += (small_b[a] + after[a]) * step[a]
         for a in range(count):
@@ -210,7 +225,7 @@ def _rounds(
                 greedy = False
                 continue
             stalls += 1  # what the multipliers promise may be rounding; the step still refines c
-        expand(N, first, step, c)
+        expand(work[0], work[1], step, c)
         for a in range(count):
             u[rows[a]], side[rows[a]] = small_u[a], small_side[a]
         warm = greedy = True

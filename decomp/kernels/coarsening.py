@@ -13,14 +13,13 @@ from decomp.kernels.jit import U, inner, kernel
 
 
 @inner
-def local_basis(W: Array, rows: Index, shift: Array) -> tuple[Array, Index, Array, Array]:
-    """The basis N, its offsets, its widths, and a small c whose u is `shift` outside `rows`.
+def local_basis(W: Array, rows: Index, shift: Array, N: Array, first: Index) -> tuple[Array, Array]:
+    """Fill in the basis N; give its widths, and a small c whose u is `shift` outside `rows`.
 
     ``N[i, a]`` is basis function ``first[i] + a`` at coefficient i. The last result's u on `rows`
     is whatever keeps it small; it is empty if `shift` is.
     """
     k, size, shifted = len(W) + 1, W.shape[1], len(shift) > 0
-    N, first = np.zeros((size, k)), np.empty(size, np.intp)
     offset, coarse = np.zeros(size * shifted), np.zeros((k - 1, len(rows) + k))
     passed = 0
     for i in range(size):
@@ -56,13 +55,12 @@ def local_basis(W: Array, rows: Index, shift: Array) -> tuple[Array, Index, Arra
                 if i > 0 and first[i] != first[i - 1]:
                     partial = 0.0
                 offset[i], partial = partial - cancelled, partial + offset[i] * width
-    return N, first, coarse, offset
+    return coarse, offset
 
 
 @inner
-def residual(G: Array, b: Array, c: Array) -> Array:
-    """b - G c."""
-    out = np.empty(len(b))
+def residual(G: Array, b: Array, c: Array, out: Array) -> Array:
+    """b - G c, written to `out`."""
     for i in range(len(b)):
         out[i] = b[i] - G[i, 0] * c[i]
     for d in range(1, G.shape[1]):

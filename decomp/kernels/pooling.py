@@ -1,7 +1,5 @@
 """Passes over sorted rows that merge them into weighted means."""
 
-import numpy as np
-
 from decomp.arrays import Array, Index, Mask
 from decomp.kernels.jit import kernel
 
@@ -19,12 +17,11 @@ def snap_ties(x: Array) -> int:
 
 
 @kernel
-def pool(x: Array, y: Array, w: Array, rows: Mask, ends: Index) -> tuple[Array, Array, Array]:
-    """Mean x, mean y and total weight of the chosen rows in each bin that holds any.
+def pool(x: Array, y: Array, w: Array, rows: Mask, ends: Index, out: Array) -> int:
+    """Write the mean x, mean y and total weight of the chosen rows in each bin that holds any.
 
-    Bin b stops before row ``ends[b]``.
+    Bin b stops before row ``ends[b]``. The result is the count of columns filled.
     """
-    out = np.empty((3, len(ends)))
     count = start = 0
     for end in ends:
         total = sum_x = sum_y = 0.0
@@ -39,4 +36,4 @@ def pool(x: Array, y: Array, w: Array, rows: Mask, ends: Index) -> tuple[Array, 
             out[2, count] = total
             count += 1
         start = end
-    return out[0, :count], out[1, :count], out[2, :count]
+    return count

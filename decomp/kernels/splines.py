@@ -1,4 +1,4 @@
-"""B-splines and piecewise polynomials.
+"""B-splines.
 
 A symmetric banded matrix G is stored by rows: ``G[i, d]`` is the entry (i, i + d).
 """
@@ -53,7 +53,7 @@ def _normal_equations(
 
 @kernel
 def taylor_pieces(knots: Array, degree: int, c: Array) -> Array:
-    """A spline's pieces as `evaluate` reads them, constant beyond both ends."""
+    """A spline's pieces as a `Curve` holds them, constant beyond both ends."""
     cells = len(c) - degree
     pieces = np.zeros((cells + 2, degree + 1))
     pieces[0, 0], pieces[-1, 0] = c[0], c[-1]
@@ -67,67 +67,3 @@ def taylor_pieces(knots: Array, degree: int, c: Array) -> Array:
         for i in range(len(c) - m - 1 if p else 0):
             c[i] = p * (c[i + 1] - c[i]) / (knots[i + degree + 1] - knots[i + m + 1]) / (m + 1)
     return pieces
-
-
-@kernel
-def evaluate(breaks: Array, pieces: Array, x: Array) -> Array:
-    """A piecewise polynomial at x, in any order.
-
-    Piece j covers ``breaks[j - 1] <= x < breaks[j]`` and holds Taylor coefficients about its left
-    end; piece 0 is about ``breaks[0]``.
-    """
-    # A table over equal cells narrows each search, most often to one or two pieces.
-    cells, last = min(32 * len(breaks), len(x) // 2, 1 << 19), np.uintp(len(breaks) - 1)
-    density = cells / (breaks[-1] - breaks[0]) if len(breaks) > 1 else 0.0
-    table = np.zeros(cells + 2, np.uint32)
-    for point in breaks:
-        table[min(int((point - breaks[0]) * density), cells) + 1] += 1
-    for cell in range(cells + 1):
-        table[cell + 1] += table[cell]
-
-    out, one = np.empty(len(x)), np.uintp(1)
-    for i in range(len(x)):
-        at = np.uintp(min(max((x[i] - breaks[0]) * density, 0.0), cells))
-        low, high = np.uintp(table[at]), np.uintp(table[at + one])
-        while high - low > one:
-            middle = (low + high) >> one
-            if x[i] >= breaks[middle]:
-                low = middle + one
-            else:
-                high = middle
-        low += np.uintp((low < high) & (x[i] >= breaks[min(low, last)]))  # no branch to guess
-        t, value = x[i] - breaks[max(low, one) - one], 0.0
-        for m in range(pieces.shape[1] - 1, -1, -1):
-            value = value * t + pieces[low, np.uintp(m)]
-        out[i] = value
-    return out
-
-
-@kernel
-def add_product(
-    breaks: Array, out: Array, a_breaks: Array, a: Array, b_breaks: Array, b: Array
-) -> None:
-    """Add the product of two piecewise polynomials to `out`, whose breaks include theirs."""
-    terms = np.empty((2, max(a.shape[1], b.shape[1])))
-    i = j = 0
-    for row in range(len(out)):
-        x = breaks[max(row - 1, 0)]
-        while row and i < len(a_breaks) and a_breaks[i] <= x:
-            i += 1
-        while row and j < len(b_breaks) and b_breaks[j] <= x:
-            j += 1
-        shift_taylor(a[i], x - a_breaks[max(i - 1, 0)], terms[0])
-        shift_taylor(b[j], x - b_breaks[max(j - 1, 0)], terms[1])
-        for p in range(a.shape[1]):
-            for q in range(b.shape[1]):
-                out[row, p + q] += terms[0, p] * terms[1, q]
-
-
-@kernel
-def shift_taylor(taylor: Array, by: float, out: Array) -> None:
-    """Taylor coefficients about a point further on."""
-    for p in range(len(taylor)):
-        out[p] = taylor[p]
-    for low in range(len(taylor) - 1):
-        for p in range(len(taylor) - 2, low - 1, -1):
-            out[p] += by * out[p + 1]

@@ -78,7 +78,7 @@ class Fitted:
                     f"{outside.sum()} values of {self.units.column.name!r} lie outside the fitted "
                     "range, and extrapolate='raise'; drop them, or use extrapolate='auto'."
                 )
-        f = self.curve(u)
+        f = self.curve(u, room=u)
         f *= self.units.y.unit
         f += self.units.y.origin
         return f if np.isinf(self.bounds).all() else f.clip(*self.bounds)
