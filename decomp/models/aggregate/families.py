@@ -39,7 +39,7 @@ class Folds:
             # No fold extrapolates, or the luck of two end rows would set the weights.
             self.splits = [_keeping_ends(split, axis.sample.x) for split in axis.splits]
         self.steps, self.binned = cache(self._steps), cache(self._binned)
-        self.runs = cache(self._runs)
+        self.runs, self.tests = cache(self._runs), cache(self._tests)
         self.condensed = cache(lambda fold: self.runs(fold).condensed())
 
     @property
@@ -70,9 +70,12 @@ class Folds:
         sample, steps = self.axis.sample, self.steps(fold) if jumps else []
         return sample.pooled(self.rows(fold), _cut_at(steps, sample, self.axis.bins))
 
+    def _tests(self, fold: int, blocks: int) -> list[Sample]:
+        return [self.axis.sample.take(rows) for rows in self.splits[fold].blocks(blocks)]
+
     def _runs(self, fold: int) -> Runs:
         """A fold's held-out rows: one to a run if they are few."""
-        test = self.axis.sample.take(self.splits[fold].test)
+        (test,) = self.tests(fold, 1)
         if len(test) <= _MOST_POINTS:
             return Runs(test, np.arange(len(test)))
         ends = test.bin_ends(max(_MOST_POINTS // 3, len(self.axis.bins)))
@@ -140,7 +143,12 @@ class Family:
         fold = [split is own for own in self._splits].index(True)
         engine = self.engine(fold)
         fit = self._fits[fold] = cache(lambda L: engine.fit(np.array(L)))
-        tests = cache(lambda blocks: [self.axis.sample.take(b) for b in split.blocks(blocks)])
+
+        @cache
+        def tests(blocks: int) -> list[Sample]:
+            if self.axis is self.folds.axis:
+                return self.folds.tests(fold, blocks)
+            return [self.axis.sample.take(rows) for rows in split.blocks(blocks)]
 
         def losses(Ls: Array, blocks: int) -> Array:
             if has_path_kernel(self.stage):
