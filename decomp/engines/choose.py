@@ -44,7 +44,7 @@ def make_engine(
     band = kernel_band(stage)
     if band and has_path_kernel(stage):
         return IsotonicEngine(stage, sample, rows, band.sign)
-    cells = SMOOTH_CELLS if bins is None else max(len(bins) // 2, 64)
+    cells = SMOOTH_CELLS if bins is None else min(max(len(bins) // 2, 64), SMOOTH_CELLS)
     if type(stage.loss) is Squared:
         return _least_squares(stage, sample.pooled(rows, bins), cells)
     # Ranking L needs the total loss to a small part of one row's.
