@@ -30,6 +30,7 @@ class Conic:
         s[: self.dims.zero] = 0.0
         return s
 
+    @np.errstate(all="ignore")  # a solver that diverged gives huge numbers, which just fail
     def breach(self, x: Array, s: Array, z: Array) -> float:
         """How far a point, its slacks and its multipliers are from optimal. Under 1 passes."""
         signed = slice(self.dims.zero, self.linear_rows)

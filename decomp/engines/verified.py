@@ -20,10 +20,19 @@ CVXPY_LOCK = threading.RLock()  # cvxpy numbers and compiles expressions through
 
 _NOT_FINITE = "The class's constraints are not finite on these x; does it divide by an x of 0?"
 _LONG = 5000  # rows from which a solve is long enough to be worth interrupting
+# On tight clusters of x, the linear solves converge too slowly for Clarabel's own rule to go on.
+_PATIENT = {
+    "iterative_refinement_max_iter": 100,
+    "iterative_refinement_stop_ratio": 1.01,
+    "iterative_refinement_reltol": 1e-16,
+    "iterative_refinement_abstol": 1e-16,
+}
 _CLARABEL_ATTEMPTS: tuple[dict[str, Any], ...] = (
     {"static_regularization_constant": 1e-10},
     {"static_regularization_constant": 1e-12, "equilibrate_enable": False},
     {"max_step_fraction": 0.9, "iterative_refinement_max_iter": 30},
+    _PATIENT | {"equilibrate_enable": False},
+    _PATIENT | {"static_regularization_constant": 1e-9},
 )
 
 

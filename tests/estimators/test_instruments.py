@@ -189,3 +189,14 @@ def test_bad_instruments_are_named(z, message):
 def test_bad_options_are_named(options):
     with pytest.raises(ValueError, match=next(iter(options))):
         ShapeIVRegressor(**options).fit(*draw(50))
+
+
+@pytest.mark.parametrize("shape", [None, F(2), Sigma(2), C(3)], ids=str)
+@pytest.mark.parametrize("far", [None, 1e3], ids=["skewed", "outlier"])
+def test_a_skewed_or_outlying_x_is_solved(shape, far):
+    u, y, z = draw(1000, lambda u: np.log1p(np.exp(1.5 * u)))
+    x = np.exp(1.5 * u) if far is None else np.append(u[1:], far)
+    y, z = (v if far is None else np.roll(v, -1) for v in (y, z))
+    middle = np.quantile(x, [0.2, 0.5, 0.8])
+    model = ShapeIVRegressor(shape).fit(x, y, instruments=z)
+    assert (np.diff(model.predict(middle)) > 0).all()

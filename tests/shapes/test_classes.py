@@ -179,3 +179,10 @@ def test_a_periodic_class_is_solved_on_skewed_x(k, n, seed):
     model = ShapeRegressor(Sigma(k) & Periodic()).fit(x, y)
     assert model.score(x, y) > 0.5
     np.testing.assert_allclose(model.predict(x + np.ptp(x)), model.predict(x), atol=1e-6)
+
+
+def test_a_periodic_class_is_solved_on_tight_clusters():
+    rng = np.random.default_rng(0)
+    x = rng.integers(0, 3, 300) + 1e-3 * rng.standard_normal(300)
+    y = rng.normal(np.sin(7 * np.argsort(np.argsort(x)) / 300), 0.2)
+    assert ShapeRegressor(Sigma(2) & Periodic(0.87)).fit(x, y).score(x, y) > 0.8

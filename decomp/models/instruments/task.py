@@ -31,9 +31,7 @@ class MomentEngine(GeneralEngine):
     def objective(self, sample: Sample) -> cp.Expression:
         design, c = self.task.design, self.unknown.c
         (A, t), R = design.moments(self.basis, self.rows), self.task.smoothing.root(self.basis)
-        # The moments are dense, so they get variables of their own; the rest stays banded.
-        bends = cp.quad_form(c, sparse.csc_array(R.T @ R), assume_PSD=True)
-        return design.size * (cp.sum_squares(A @ c - t) + bends)
+        return design.size * (cp.sum_squares(A @ c - t) + cp.sum_squares(sparse.csr_array(R) @ c))
 
 
 @dataclass(frozen=True)
