@@ -67,7 +67,9 @@ class JointTask:
             train = np.roll(train, -(split.test[0] * sizes(self.stage)[1]))
             firsts = np.sort(np.unique(self.rows.at[train], return_index=True)[1])
             train = train[: np.append(firsts, len(train))[: sizes(self.stage)[1] + 1][-1]]
-        fit, test = fitter(self.stage, self.rows.take(train)), self.rows.take(split.test)
+        # Ranking L needs the total loss to a small part of one row's.
+        fit = fitter(self.stage, self.rows.take(train), tolerance=0.02 / len(self.w))
+        test = self.rows.take(split.test)
 
         def losses(Ls: Array, blocks: int) -> Array:
             members = [np.searchsorted(split.test, rows) for rows in split.blocks(blocks)]

@@ -64,14 +64,21 @@ def sizes(stage: JointStage) -> tuple[int, int]:
 
 
 def fitter(
-    stage: JointStage, rows: Points, tick: Callable[[int], object] = int
+    stage: JointStage, rows: Points, tick: Callable[[int], object] = int, tolerance: float = 1e-8
 ) -> Callable[[Array], tuple[Surface, str]]:
-    """From L, the best member of the class for these rows, and the name of its engine."""
+    """From L, the best member of the class for these rows, and the name of its engine.
+
+    Reweighting starts from the last fit, and stops within `tolerance` of the least mean loss.
+    """
     loss, kernel = stage.loss, _kernel(stage, rows.x, tick)
 
     @cache
     def general() -> GeneralJointEngine:
-        _require_size(replace(stage, solver="clarabel"), len(rows.x))
+        if len(rows.x) > sizes(replace(stage, solver="clarabel"))[0]:
+            raise SolverError(
+                f"The fit of {stage.shape!r} did not settle under this loss, and has too many rows "
+                "for cvxpy. Spread very skewed columns more evenly, as by a logarithm."
+            )
         return GeneralJointEngine(stage, rows.x, kernel)
 
     engine = kernel if kernel and _has_kernel(stage) else general()
@@ -79,8 +86,11 @@ def fitter(
         # One more row, of the mean, spread over all. Else a corner of zeros has infinite log-odds.
         rows = replace(rows, y=rows.y + (np.average(rows.y, 0, rows.w) - rows.y) / (len(rows) + 1))
     y, w = pool_at(rows.at, rows.y, rows.w)
+    last: Array | None = None
 
     def fit(L: Array) -> tuple[Surface, str]:
+        nonlocal last
+
         def solve(z: Array, h: Array) -> tuple[Array, Array]:
             c, values = engine.solve(*pool_at(rows.at, z, h / 2), L)
             return c, values[rows.at]
@@ -89,7 +99,7 @@ def fitter(
             return engine.surface(engine.solve(y, w, L)[0], w, L), engine.name
         if engine is kernel or loss.smooth:
             try:
-                c, _, settled = minimise(loss, rows.y, rows.w, solve, tolerance=1e-8)
+                c, last, settled = minimise(loss, rows.y, rows.w, solve, last, tolerance)
             except SolverError:
                 settled = False
             if settled:
