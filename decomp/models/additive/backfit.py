@@ -69,7 +69,7 @@ class Backfit:
         """
         root = np.sqrt(h / self.w.sum())
         start = past = self.values
-        best, mixer, due = np.inf, Anderson(), _CYCLE
+        best, mixer, due, record = np.inf, Anderson(), _CYCLE, [np.inf] * 10
         for count in range(1, sweeps + 1):
             values, loss = self.sweep(start, z, h)
             step, noise = (values - start) * root, np.sqrt(loss / self.w.sum())
@@ -85,6 +85,9 @@ class Backfit:
             self.values, best = values, loss
             start = mixer.next(values, step)
             if count >= due:
+                record.append(best)
+                if record[-11] <= best * (1 + 1e-13) and moved <= 1e-4 * noise:
+                    return True  # terms that cancel may drift on, but ten cycles gained nothing
                 due = count + _CYCLE
                 best, past = self._stride(past, best, z, h), values
                 if self.values is not values:

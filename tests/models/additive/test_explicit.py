@@ -118,6 +118,18 @@ def test_a_named_solver_agrees_with_the_kernels(solver):
     np.testing.assert_allclose(*fits, atol=1e-4)
 
 
+def test_terms_that_drift_while_their_sum_stands_still_are_accepted():
+    rng = np.random.default_rng(11)
+    X = rng.normal(size=(3000, 1)) + 0.08 * rng.normal(size=(3000, 2))
+    y = np.sin(7 * np.tanh(X[:, 0])) + (X[:, 1] > 0.3) + 0.2 * rng.normal(size=3000)
+    shapes = F(3, 3.0), -C(2)
+    model = ShapeRegressor(total(*shapes)).fit(X, y)
+    residual = y - model.predict(X)
+    for shape, x, term in zip(shapes, X.T, model.components(X).to_numpy().T[1:], strict=True):
+        again = ShapeRegressor(shape).fit(x, residual + term).predict(x)
+        assert np.sqrt(np.mean((again - term) ** 2)) < 1e-4
+
+
 def test_unconverged_backfitting_falls_back_or_refuses(monkeypatch):
     X, y = table(rho=0.99)
     model = ShapeRegressor(total(F(1, 4.0), C(1), C(1)))
