@@ -24,7 +24,7 @@ def _bucket_sort(source: Rows, out: Rows, spare: Rows) -> None:
     """Deal crowded ranges into even buckets, then finish by insertion."""
     x, y, row = out
     crowded, ends = np.empty((len(x) // _SMALL + 1, 2), np.intp), np.empty(_BUCKETS + 2, np.intp)
-    start, size, count = 0, len(x), 0
+    start, size, count = np.intp(0), len(x), 0  # a literal start would compile `_deal` twice
     while True:
         for b in range(_deal(source, size, out, start, ends)):
             if ends[b] - start > _SMALL:

@@ -10,9 +10,9 @@ from problems.catalogue.joint import BOWL, PRODUCT, PRODUCT_3, WAVE
 from problems.peers.joint import PATIENCE, Cvxreg, clarabel_on_reduced_graph
 
 CLARABEL = "one Clarabel solve", Task(clarabel_on_reduced_graph)
-MONOTONE, TUNED, CONVEX = (
+MONOTONE, TUNED, CONVEX, TUNED_CONVEX = (
     fit(ShapeRegressor(shape, progress=False))
-    for shape in (Monotone(), Monotone().relax(), Convex())
+    for shape in (Monotone(), Monotone().relax(), Convex(), Convex().relax())
 )
 
 
@@ -34,4 +34,5 @@ def rows() -> Iterator[Row]:
     tuned = race("tuned Monotone().relax()", TUNED, *CLARABEL, n=10_000, target=1, problem=WAVE)
     yield _marking_a_stop(tuned)
     yield race("Convex()", CONVEX, "cvxreg", fit(Cvxreg()), n=300, target=1 / 10, problem=BOWL)
+    yield race("tuned Convex().relax()", TUNED_CONVEX, "Convex()", CONVEX, n=300, problem=WAVE)
     yield Row("Convex(), memory", 3000, BOWL, "a budget", 1, _convex_memory)

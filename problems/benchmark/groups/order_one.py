@@ -6,7 +6,7 @@ import numpy as np
 
 from decomp import F, ShapeRegressor
 from problems.benchmark import Row, Task, fit, race
-from problems.catalogue.curves import STEPS, ZIGZAG
+from problems.catalogue.curves import DOPPLER, HEAVISINE, STEPS, ZIGZAG
 from problems.peers import Isotonic
 
 
@@ -18,6 +18,6 @@ def _fully_tuned(x: np.ndarray, y: np.ndarray) -> Callable[[], object]:
 
 def rows() -> Iterator[Row]:
     ours, theirs = Task(_fully_tuned), fit(Isotonic())
-    for problem in (ZIGZAG, STEPS):
+    for problem in (ZIGZAG, STEPS, HEAVISINE, DOPPLER):  # the last two need a large L
         for n in (10**5, 10**6):
             yield race("tuned F(1)", ours, "isotonic", theirs, n=n, target=1, problem=problem)
