@@ -56,7 +56,9 @@ class Spline:
 
     def design(self, x: Array) -> sparse.csr_array:
         """The matrix from coefficients to values at x, held constant beyond the ends."""
-        return BSpline.design_matrix(np.clip(x, *self.breaks[[0, -1]]), self.knots, self.degree)
+        x = np.clip(x, *self.breaks[[0, -1]])
+        # `extrapolate` only skips a check of the range, which is slower than the rest.
+        return BSpline.design_matrix(x, self.knots, self.degree, extrapolate=True)
 
     def coefficients(self, values: Array) -> Array:
         """Those of the spline with the given values at the sites."""

@@ -128,8 +128,14 @@ class IntervalPredictor(Predictor):
         return Table(known.columns, own.values * len(known.columns), known.named)
 
     def _interval(self, X: Table, level: float, kind: str) -> Array:
-        if kind != "prediction":
-            return self._mean_intervals(kind).total(X, level)
+        order, ends = np.argsort(X.values[0]), np.empty((len(X), 2))
+        if kind == "prediction":
+            ends[order] = self._prediction_interval(X.take(order), level)
+        else:
+            ends[order] = self._mean_intervals(kind).total(X.take(order), level)
+        return ends
+
+    def _prediction_interval(self, X: Table, level: float) -> Array:
         self.model_.predict(X)  # refuses what the model itself would
         with fitting({**vars(self), "loss": self.loss_}) as settings:
             # A splitter is for all the rows, and a fold's range is narrower than the model's.
@@ -153,7 +159,8 @@ class IntervalPredictor(Predictor):
 
     def _rows(self) -> Data:
         data = self.data_
-        return data if data.w is None else data.take(data.w > 0)
+        order = np.argsort(data.X.values[0])  # every lookup by x is far quicker in order
+        return data.take(order if data.w is None else order[data.w[order] > 0])
 
     def _require_served(self, level: float, kind: str) -> None:
         require_level(level)

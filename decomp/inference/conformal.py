@@ -8,7 +8,7 @@ from math import ceil
 
 import numpy as np
 
-from decomp.arrays import Array
+from decomp.arrays import Array, Index
 from decomp.data.tables import Data, Table
 from decomp.errors import DataError
 from decomp.inference.noise import Spread
@@ -24,18 +24,16 @@ def conformal_interval(
     fit: Callable[[Data], Predict], data: Data, X: Table, level: float, settings: Settings
 ) -> Array:
     """Lower and upper ends for a new y at each row of X. `fit` is called once for each fold."""
-    n = len(data)
+    labels = _folds(data, settings.rng())
+    n = int(np.count_nonzero(labels < FOLDS))
     misses = int((1 - level) * (n + 1) + 1e-9)
     if misses < 1 or n < 2 * FOLDS:
         needed = max(ceil(1 / (1 - level) - 1 - 1e-9), 2 * FOLDS)
+        rare = ", or merge rare categories, whose rows cannot be held out" * (n < len(data))
         raise DataError(
             f"A prediction interval at level {level:g} needs at least {needed} rows, found {n}; "
-            "ask for a lower level."
+            f"ask for a lower level{rare}."
         )
-    keys = data.y, *([] if data.w is None else [data.w]), *data.X.values
-    labels = np.empty(n, np.intp)
-    labels[np.lexsort(keys)] = settings.rng().permutation(n) % FOLDS
-    _train_on_every_level(data.X, labels)
 
     def one_fold(fold: int) -> tuple[Array, Array, Array]:
         train, test = data.take(labels != fold), data.take(labels == fold)
@@ -45,13 +43,14 @@ def conformal_interval(
         scores = (test.y - held_out) / spread(_features(test.X, held_out))
         return new, spread(_features(X, new)), scores
 
-    centres, sizes, scores = zip(*settings.map(one_fold, range(FOLDS)), strict=True)
+    *columns, scores = zip(*settings.map(one_fold, range(FOLDS)), strict=True)
+    centres, sizes = map(np.column_stack, columns)
 
     def end(side: int, k: int) -> Array:
         table = np.full((FOLDS, max(map(len, scores)) + 1), -np.inf)
         for row, own in zip(table, scores, strict=True):
             row[: len(own)] = np.sort(side * own if misses > 1 else np.abs(own))[::-1]
-        return side * kth_largest(side * np.column_stack(centres), np.column_stack(sizes), table, k)
+        return side * kth_largest(side * centres, sizes, table, k)
 
     # Each tail gets its own share of the misses, to follow skewed noise; a lone miss is shared.
     return np.column_stack([end(-1, max(misses // 2, 1)), end(1, misses - misses // 2)])
@@ -62,10 +61,16 @@ def _features(X: Table, f: Array) -> list[Array]:
     return [f] * (len(X.columns) > 1) + list(X.values)
 
 
-def _train_on_every_level(X: Table, labels: np.ndarray) -> None:
-    """Never hold out the rows of a category that lies in one fold: no fit could predict it."""
-    for column, codes in zip(X.columns, X.values, strict=True):
-        if column.kind == "categories":
+def _folds(data: Data, rng: np.random.Generator) -> Index:
+    """Each row's fold, whatever the order of the rows; `FOLDS` for a row that is never held out."""
+    keys = data.y, *([] if data.w is None else [data.w]), *data.X.values
+    order, labels = np.argsort(keys[-1]), np.empty(len(data), np.intp)
+    if not np.diff(keys[-1][order]).all():
+        order = np.lexsort(keys)
+    labels[order] = rng.permutation(len(data)) % FOLDS
+    for column, codes in zip(data.X.columns, data.X.values, strict=True):
+        if column.kind == "categories":  # no fit could predict one that lies in a single fold
             seen = np.zeros((len(column.levels), FOLDS + 1), bool)
             seen[codes.astype(np.intp), labels] = True
             labels[(seen.sum(axis=1) == 1)[codes.astype(np.intp)]] = FOLDS
+    return labels

@@ -65,11 +65,22 @@ def convex_floor(
 def kth_largest(centres: Array, sizes: Array, scores: Array, k: int) -> Array:
     """For each point i, the k-th largest ``centres[i, fold] + sizes[i, fold] * scores[fold, j]``.
 
-    Each row of `scores` falls, and ends in -inf. Strides that halve find it without sorting.
+    Each row of `scores` falls, and ends in -inf. Strides that halve find it without sorting. It is
+    quickest if neighbouring points are alike.
     """
     found, taken = np.empty(len(centres)), np.zeros(len(scores), np.intp)
     for i in range(len(centres)):
-        taken[:], left = 0, k
+        # Of the last point's top k, those that still beat all the others can stay.
+        others, left = -np.inf, k
+        for fold in range(len(scores)):
+            others = max(others, centres[i, fold] + sizes[i, fold] * scores[fold, taken[fold]])
+        for fold in range(len(scores)):
+            stride = 1
+            while taken[fold] and (
+                centres[i, fold] + sizes[i, fold] * scores[fold, taken[fold] - 1] <= others
+            ):
+                taken[fold], stride = max(taken[fold] - stride, 0), 2 * stride
+            left -= taken[fold]
         while left:
             # Of the folds' next `stride` values, the lot that ends highest is within the top k.
             stride, best, at = max(left // len(scores), 1), -np.inf, 0
@@ -80,5 +91,9 @@ def kth_largest(centres: Array, sizes: Array, scores: Array, k: int) -> Array:
                     best, at = value, fold
             taken[at] += stride
             left -= stride
-            found[i] = best
+        found[i] = np.inf
+        for fold in range(len(scores)):
+            if taken[fold]:
+                value = centres[i, fold] + sizes[i, fold] * scores[fold, taken[fold] - 1]
+                found[i] = min(found[i], value)
     return found

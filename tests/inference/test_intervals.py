@@ -106,6 +106,17 @@ def test_bounds_hold_for_the_mean():
     assert np.abs(ends).max() == pytest.approx(0.9)
 
 
+def test_rows_that_cannot_be_held_out_do_not_count_towards_the_level():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"x": rng.random(500), "site": [*map(str, range(300)), *["main"] * 200]})
+    y, new = X["x"].to_numpy() + 0.1 * rng.standard_normal((2, 500))
+    model = ShapeRegressor().fit(X, y)
+    low, high = model.predict_interval(X, 0.9, kind="prediction").T
+    assert 0.85 < np.mean((low < new) & (new < high)) < 0.96
+    with pytest.raises(DataError, match="rare categories"):
+        model.fit(X[:303], y[:303]).predict_interval(X[:3], kind="prediction")
+
+
 @given(st.integers(0, 10**6), st.integers(1, 30))
 def test_the_conformal_quantile_is_that_of_a_sort(seed, k):
     rng = np.random.default_rng(seed)
