@@ -39,9 +39,8 @@ def conformal_interval(
         train, test = data.take(labels != fold), data.take(labels == fold)
         predict = fit(train)
         f, held_out, new = predict(train.X), predict(test.X), predict(X)
-        spread = Spread.of(_features(train.X, f), train.y - f)
-        scores = (test.y - held_out) / spread(_features(test.X, held_out))
-        return new, spread(_features(X, new)), scores
+        size = _error_size(train, f)
+        return new, size(X, new), (test.y - held_out) / size(test.X, held_out)
 
     *columns, scores = zip(*settings.map(one_fold, range(FOLDS)), strict=True)
     centres, sizes = map(np.column_stack, columns)
@@ -54,6 +53,28 @@ def conformal_interval(
 
     # Each tail gets its own share of the misses, to follow skewed noise; a lone miss is shared.
     return np.column_stack([end(-1, max(misses // 2, 1)), end(1, misses - misses // 2)])
+
+
+def _error_size(train: Data, f: Array) -> Callable[[Table, Array], Array]:
+    """From rows and their predictions, how far off a new y tends to be.
+
+    A rare category's own rows are fitted too well, and its new rows worse than the others.
+    """
+    counts = {
+        j: np.bincount(codes.astype(np.intp), minlength=len(column.levels))
+        for j, (column, codes) in enumerate(zip(train.X.columns, train.X.values, strict=True))
+        if column.kind == "categories"
+    }
+
+    def leverage(X: Table) -> Array:
+        shares = [1 / count[X.values[j].astype(np.intp)].clip(1) for j, count in counts.items()]
+        return np.max([np.zeros(len(X)), *shares], axis=0)
+
+    free = 1 - leverage(train.X)
+    rows = free > 0 if free.any() and not free.all() else slice(None)
+    residuals = (train.y - f) / np.sqrt(free.clip(0.5))
+    spread = Spread.of([part[rows] for part in _features(train.X, f)], residuals[rows])
+    return lambda X, f: spread(_features(X, f)) * np.sqrt(1 + leverage(X))
 
 
 def _features(X: Table, f: Array) -> list[Array]:

@@ -106,15 +106,20 @@ def test_bounds_hold_for_the_mean():
     assert np.abs(ends).max() == pytest.approx(0.9)
 
 
-def test_rows_that_cannot_be_held_out_do_not_count_towards_the_level():
+@pytest.mark.parametrize("effect", [0.0, 0.3])
+def test_new_rows_of_categories_seen_once_are_covered(effect):
     rng = np.random.default_rng(0)
-    X = pd.DataFrame({"x": rng.random(500), "site": [*map(str, range(300)), *["main"] * 200]})
-    y, new = X["x"].to_numpy() + 0.1 * rng.standard_normal((2, 500))
+    site = np.append(np.arange(400), 400 + np.arange(600) // 100)
+    X = pd.DataFrame({"x": rng.random(1000), "site": site.astype(str)})
+    mean = X["x"].to_numpy() + effect * rng.standard_normal(406)[site]
+    y, new = mean + 0.1 * rng.standard_normal((2, 1000))
     model = ShapeRegressor().fit(X, y)
     low, high = model.predict_interval(X, 0.9, kind="prediction").T
-    assert 0.85 < np.mean((low < new) & (new < high)) < 0.96
+    covered = (low < new) & (new < high)
+    assert covered[:400].mean() > 0.85
+    assert 0.85 < covered[400:].mean() < 0.95
     with pytest.raises(DataError, match="rare categories"):
-        model.fit(X[:303], y[:303]).predict_interval(X[:3], kind="prediction")
+        model.fit(X[:403], y[:403]).predict_interval(X[:3], kind="prediction")
 
 
 @given(st.integers(0, 10**6), st.integers(1, 30))

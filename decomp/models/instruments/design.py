@@ -30,8 +30,8 @@ class Design:
     def of(axis: Axis, instruments: Table, df: int | None, line: bool) -> "Design":
         data, sample = axis.data, axis.sample
         keys = [z[axis.order] for z in instruments.values]
-        rows = np.lexsort([*keys, sample.w, sample.y, sample.x])
-        rows = rows[axis.settings.rng().permutation(len(rows))]
+        rows = np.lexsort([*keys, sample.w, sample.y, sample.x]) if sample.tied else len(sample)
+        rows = axis.settings.rng().permutation(rows)
         order, w = axis.order[rows], sample.w[rows]
         x = axis.units.x.standard(data.X.values[0][order])
         first = first_stage(instruments.take(order), x, w, df, line)

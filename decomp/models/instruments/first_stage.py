@@ -43,11 +43,16 @@ def first_stage(instruments: Table, x: Array, w: Array, df: int | None, line: bo
     numeric = sum(column.kind != "categories" for column in instruments.columns)
     most = min(1.5 * n ** (1 / 4), n / 10 / max(numeric, 1)) if numeric else 1
     sizes = [df] if df else [size for size in _SIZES if size <= max(most, 1)]
-    stages = (_fit(instruments, x, w, size, bool(size == sizes[0])) for size in sizes)
+    stages = (_fit(instruments, x, w, size, bool(size == sizes[0])) for size in sizes[::-1])
     usable = (stage for stage in stages if stage)
     if line:
         return min(usable, key=lambda s: n * np.log(1 + 1e-12 - s.explained) + _cost(s, n))
-    return max(usable, key=lambda s: (round(min(s.F, 2 * WEAK), 6), s.functions))
+    weaker = []
+    for stage in usable:
+        if stage.F >= 2 * WEAK:
+            return stage
+        weaker.append(stage)
+    return max(weaker, key=lambda s: round(s.F, 6))
 
 
 def _cost(stage: FirstStage, n: float) -> float:
@@ -93,7 +98,7 @@ def _splines(z: Array, df: int) -> Array:
         return (z[:, None] == levels).astype(float)
     inner = np.setdiff1d(np.quantile(levels, np.linspace(0, 1, df - degree + 2)), levels[[0, -1]])
     knots = np.r_[[levels[0]] * (degree + 1), inner, [levels[-1]] * (degree + 1)]
-    return BSpline.design_matrix(z, knots, degree).toarray()
+    return BSpline.design_matrix(z, knots, degree, extrapolate=True).toarray()
 
 
 def _orthonormal(blocks: list[Array], w: Array) -> Array:
