@@ -150,7 +150,8 @@ class IntervalPredictor(Predictor):
                 model = fit_model(self.shape, data, inner)
                 return lambda rows: self.loss_.inverse_link(model.predict(rows))
 
-            ends = conformal_interval(fit, self._rows(), X, level, settings)
+            categorical = self.model_.categorical
+            ends = conformal_interval(fit, self._rows(), X, level, categorical, settings)
         return ends.clip(min=0) if type(self.loss_) is Poisson else ends
 
     def _mean_intervals(self, kind: str) -> MeanIntervals:

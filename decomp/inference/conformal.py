@@ -3,10 +3,11 @@
 CV+ is due to Barber, Candes, Ramdas and Tibshirani (2021).
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from math import ceil
 
 import numpy as np
+import pandas as pd
 
 from decomp.arrays import Array, Index
 from decomp.data.tables import Data, Table
@@ -21,10 +22,18 @@ Predict = Callable[[Table], Array]
 
 
 def conformal_interval(
-    fit: Callable[[Data], Predict], data: Data, X: Table, level: float, settings: Settings
+    fit: Callable[[Data], Predict],
+    data: Data,
+    X: Table,
+    level: float,
+    categorical: Sequence[int],
+    settings: Settings,
 ) -> Array:
-    """Lower and upper ends for a new y at each row of X. `fit` is called once for each fold."""
-    labels = _folds(data, settings.rng())
+    """Lower and upper ends for a new y at each row of X. `fit` is called once for each fold.
+
+    The model has an effect for each value of the columns at the positions `categorical`.
+    """
+    labels = _folds(data, categorical, settings.rng())
     n = int(np.count_nonzero(labels < FOLDS))
     misses = int((1 - level) * (n + 1) + 1e-9)
     if misses < 1 or n < 2 * FOLDS:
@@ -39,7 +48,7 @@ def conformal_interval(
         train, test = data.take(labels != fold), data.take(labels == fold)
         predict = fit(train)
         f, held_out, new = predict(train.X), predict(test.X), predict(X)
-        size = _error_size(train, f)
+        size = _error_size(train, f, categorical)
         return new, size(X, new), (test.y - held_out) / size(test.X, held_out)
 
     *columns, scores = zip(*settings.map(one_fold, range(FOLDS)), strict=True)
@@ -55,19 +64,17 @@ def conformal_interval(
     return np.column_stack([end(-1, max(misses // 2, 1)), end(1, misses - misses // 2)])
 
 
-def _error_size(train: Data, f: Array) -> Callable[[Table, Array], Array]:
+def _error_size(
+    train: Data, f: Array, categorical: Sequence[int]
+) -> Callable[[Table, Array], Array]:
     """From rows and their predictions, how far off a new y tends to be.
 
     A rare category's own rows are fitted too well, and its new rows worse than the others.
     """
-    counts = {
-        j: np.bincount(codes.astype(np.intp), minlength=len(column.levels))
-        for j, (column, codes) in enumerate(zip(train.X.columns, train.X.values, strict=True))
-        if column.kind == "categories"
-    }
+    counts = {j: pd.Series(train.X.values[j]).value_counts() for j in categorical}
 
     def leverage(X: Table) -> Array:
-        shares = [1 / count[X.values[j].astype(np.intp)].clip(1) for j, count in counts.items()]
+        shares = [1 / count.reindex(X.values[j], fill_value=1) for j, count in counts.items()]
         return np.max([np.zeros(len(X)), *shares], axis=0)
 
     free = 1 - leverage(train.X)
@@ -82,16 +89,13 @@ def _features(X: Table, f: Array) -> list[Array]:
     return [f] * (len(X.columns) > 1) + list(X.values)
 
 
-def _folds(data: Data, rng: np.random.Generator) -> Index:
+def _folds(data: Data, categorical: Sequence[int], rng: np.random.Generator) -> Index:
     """Each row's fold, whatever the order of the rows; `FOLDS` for a row that is never held out."""
     keys = data.y, *([] if data.w is None else [data.w]), *data.X.values
     order, labels = np.argsort(keys[-1]), np.empty(len(data), np.intp)
     if not np.diff(keys[-1][order]).all():
         order = np.lexsort(keys)
     labels[order] = rng.permutation(len(data)) % FOLDS
-    for column, codes in zip(data.X.columns, data.X.values, strict=True):
-        if column.kind == "categories":  # no fit could predict one that lies in a single fold
-            seen = np.zeros((len(column.levels), FOLDS + 1), bool)
-            seen[codes.astype(np.intp), labels] = True
-            labels[(seen.sum(axis=1) == 1)[codes.astype(np.intp)]] = FOLDS
+    for j in categorical:  # no fit could predict a category that lies in a single fold
+        labels[pd.Series(labels).groupby(data.X.values[j]).transform("nunique") == 1] = FOLDS
     return labels

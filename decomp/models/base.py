@@ -23,6 +23,11 @@ class Model(ABC):
     def path(self) -> pd.DataFrame:
         """Each L that was tried, and its held-out `loss`."""
 
+    @property
+    def categorical(self) -> list[int]:
+        """The positions of the columns that the model knows only at the values that it saw."""
+        return []
+
     @abstractmethod
     def predict(self, X: Table) -> Array:
         """f at each row."""

@@ -29,6 +29,10 @@ class Bundle(Model):
     def path(self) -> pd.DataFrame:
         return self._stacked([model.path for model in self.models])
 
+    @property
+    def categorical(self) -> list[int]:
+        return self.models[0].categorical
+
     def predict(self, X: Table) -> Array:
         return np.column_stack([model.predict(X) for model in self.models])
 

@@ -69,16 +69,17 @@ def _plot_bundle(model: Bundle, data: Data, loss: Loss) -> Figure:
     colours = colormaps["viridis"](np.linspace(0, 0.85, len(model.keys)))
     for position, (ax, column) in enumerate(zip(axes, columns, strict=True)):
         x = data.X.values[position]
-        grid = np.unique(x) if column.kind == "categories" else fine_grid(x)
+        levels = position in model.categorical or column.kind == "categories"
+        grid = np.unique(x) if levels else fine_grid(x)
         values = [np.full(len(grid), value) for value in typical]
         values[position] = grid
         fits = loss.inverse_link(model.predict(Table(data.X.columns, tuple(values))))
         if isinstance(loss, Logistic):
             fits = fits / fits.sum(axis=1, keepdims=True)
-        elif len(columns) == 1 and column.kind != "categories":
+        elif len(columns) == 1 and not levels:
             _draw_data(ax, data, fits, loss)
         shown, style = along(ax, column, grid), "-"
-        if column.kind == "categories":
+        if levels:
             shown, style = [plain(level) for level in column.decode(grid)], "o"
         for key, fit, colour in zip(model.keys, fits.T, colours, strict=True):
             ax.plot(shown, fit, style, color=colour, label=plain(key))

@@ -12,6 +12,7 @@ from sklearn.model_selection import GroupKFold
 from decomp import (
     Bounded,
     C,
+    Categorical,
     DataError,
     F,
     Linear,
@@ -120,6 +121,15 @@ def test_new_rows_of_categories_seen_once_are_covered(effect):
     assert 0.85 < covered[400:].mean() < 0.95
     with pytest.raises(DataError, match="rare categories"):
         model.fit(X[:403], y[:403]).predict_interval(X[:3], kind="prediction")
+
+
+def test_numeric_codes_give_the_interval_of_their_labels():
+    x, y, _ = wave(100)
+    codes = np.append(np.arange(99) % 3, 7)
+    model = ShapeRegressor(F(1).on("x") + Categorical().on("site"))
+    tables = [pd.DataFrame({"x": x, "site": site}) for site in (codes, codes.astype(str))]
+    ends = [model.fit(X, y).predict_interval(X, kind="prediction") for X in tables]
+    np.testing.assert_allclose(*ends, atol=1e-9)
 
 
 @given(st.integers(0, 10**6), st.integers(1, 30))

@@ -5,7 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from decomp import C, F, Quantile, ShapeRegressor, Sigma
+from decomp import C, Categorical, F, Quantile, ShapeRegressor, Sigma
 from tests.losses.cases import pinball
 from tests.support import fitted, wave
 
@@ -85,3 +85,10 @@ def test_a_tuned_quantile_covers_new_rows_at_its_level(q):
     y = rng.normal(np.sin(8 * x), 0.1)
     fits = [fitted(F(1), x[j], y[j], at=x[j - 1], loss=Quantile(q)) for j in range(8)]
     assert np.mean(np.roll(y, 1, axis=0) < fits) == pytest.approx(q, abs=0.02)
+
+
+def test_numeric_codes_are_drawn_as_levels():
+    X = np.column_stack([np.arange(60.0), np.arange(60) % 3])
+    model = ShapeRegressor(C(1).on(0) + Categorical().on(1), loss=Quantile([0.25, 0.75]))
+    figure = model.fit(X, X.sum(axis=1) + np.sin(X[:, 0])).plot()
+    assert len(figure.axes[1].lines[0].get_xdata()) == 3

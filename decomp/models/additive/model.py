@@ -88,6 +88,10 @@ class AdditiveModel(Model):
         path = pd.concat(searched or [pd.DataFrame({"L": [], "loss": [], "term": []})])
         return path[["term", *path.columns.drop("term")]].reset_index(drop=True)
 
+    @property
+    def categorical(self) -> list[int]:
+        return [term.position for term in self.terms if isinstance(term.f, Levels)]
+
     def predict(self, X: Table) -> Array:
         f = np.full(len(X), self.intercept)
         for term in self.terms:
