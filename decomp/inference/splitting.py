@@ -27,7 +27,9 @@ class SplitTest:
 
     def __init__(self, sample: Sample, order: int, splits: int, rng: np.random.Generator) -> None:
         self.sample, n = sample, len(sample)
-        self.variance = running_mean(squared_noise(sample), 4)
+        squares = squared_noise(sample)
+        # A short run of equal y, as counts and labels have, is no sign that the noise is nil there.
+        self.variance = np.maximum(running_mean(squares, 4), running_mean(squares, 24) / 4)
         ends = sample.bin_ends(int(np.clip(4 * n ** (1 / 3), 32, 200)))
         self.centres = sample.pooled(ends=ends).x
         bins = np.repeat(np.arange(len(ends)), np.diff(ends, prepend=0))

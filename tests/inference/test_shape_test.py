@@ -147,3 +147,12 @@ def test_degenerate_data():
         shape_test(C(1), x[:10], y[:10])
     with pytest.raises(ValueError, match="n_splits"):
         shape_test(C(1), x, y, n_splits=0)
+
+
+def test_a_run_of_equal_labels_in_a_sparse_tail_is_not_a_violation():
+    def rejects(seed):
+        rng = np.random.default_rng(seed)
+        x = np.append(rng.random(999), 1000.0)
+        return shape_test(C(1), x, rng.random(1000) < 0.15).pvalue <= 0.05
+
+    assert np.mean([rejects(seed) for seed in range(200)]) <= 0.065
