@@ -51,7 +51,7 @@ def _draw_data(ax: Axes, data: Data, fit: Array, loss: Loss) -> None:
         bins = np.unique(np.searchsorted(edges, x), return_inverse=True)[1]
         at, share = (np.bincount(bins, w * part) / np.bincount(bins, w) for part in (x, y))
         ax.plot(along(ax, column, at), share, "o", c="k", ms=3, label="observed share")
-        ax.legend(fontsize="small")
+        ax.legend(fontsize="small", bbox_to_anchor=(0, 0.08, 1, 0.84))  # between the two labels
     low, high = np.quantile(y, [0.02, 0.98])
     low, high = min(low, np.quantile(fit, 0.02)), max(high, np.quantile(fit, 0.98))
     near = (np.abs(y - (low + high) / 2) <= 1.5 * (high - low)) | (not loss.shifts)
