@@ -6,6 +6,7 @@ import numpy as np
 
 from decomp.arrays import Array, Index
 from decomp.data.columns import Column
+from decomp.data.ordering import lexical_order
 from decomp.data.samples import Scale
 from decomp.data.tables import Table
 
@@ -74,9 +75,7 @@ def shuffled_points(x: Array, y: Array, w: Array, rng: np.random.Generator) -> t
 
     Folds dealt along sorted rows would take whole lines out of a lattice.
     """
-    order = np.argsort(x[:, 0])
-    if not np.diff(x[order, 0]).all():
-        order = np.lexsort([w, y, *x.T[::-1]])
+    order = lexical_order([w, y, *x.T[::-1]])
     x = x[order]
     new = np.append(True, (x[1:] != x[:-1]).any(axis=1))
     shuffle = rng.permutation(len(x))

@@ -1,6 +1,8 @@
 """Training and held-out rows."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
 from numbers import Integral
 from typing import Any
 
@@ -8,6 +10,7 @@ import numpy as np
 from sklearn.model_selection import check_cv
 
 from decomp.arrays import Index, Mask
+from decomp.data.samples import Sample
 from decomp.data.tables import Data
 from decomp.errors import DataError
 
@@ -22,6 +25,10 @@ class Split:
     def blocks(self, count: int) -> list[Index]:
         """The held-out rows dealt into blocks. Small folds start at different blocks."""
         return [self.test[(block - self.test[0]) % count :: count] for block in range(count)]
+
+    def tests(self, sample: Sample) -> Callable[[int], list[Sample]]:
+        """From a count of blocks, the sample's rows in each. They are gathered only once."""
+        return cache(lambda count: [sample.take(rows) for rows in self.blocks(count)])
 
 
 def make_splits(cv: Any, data: Data, order: Index, rng: np.random.Generator) -> list[Split]:

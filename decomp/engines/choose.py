@@ -19,6 +19,7 @@ from decomp.engines.other_losses import (
     ReweightedEngine,
 )
 from decomp.engines.refitting import RefittingEngine
+from decomp.engines.reweighting import ranking_tolerance
 from decomp.losses import Likelihood, Quantile, Squared
 from decomp.shapes.bands import Band
 from decomp.shapes.survey import SMOOTH_CELLS
@@ -47,8 +48,7 @@ def make_engine(
     cells = SMOOTH_CELLS if bins is None else min(max(len(bins) // 2, 64), SMOOTH_CELLS)
     if type(stage.loss) is Squared:
         return _least_squares(stage, sample.pooled(rows, bins), cells)
-    # Ranking L needs the total loss to a small part of one row's.
-    tolerance = 0.0 if bins is None else 0.02 / len(sample)
+    tolerance = 0.0 if bins is None else ranking_tolerance(len(sample))
     return _other_loss(stage, training_rows(stage, sample, rows, bins), cells, tolerance)
 
 

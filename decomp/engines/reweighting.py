@@ -17,6 +17,11 @@ _MOST_STEPS = 150
 _RIDGE = 1e-6  # caps the weights of the rows that a quantile passes through
 
 
+def ranking_tolerance(rows: int) -> float:
+    """The mean loss to which a fit must be solved to rank L: a small part of one row's share."""
+    return 0.02 / rows
+
+
 def minimise(
     loss: Loss, y: Array, w: Array, solve: Solve[Fit], f: Array | None = None, tolerance: float = 0
 ) -> tuple[Fit, Array, bool]:

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from decomp.arrays import Array, Index
+from decomp.data.ordering import lexical_order
 from decomp.data.tables import Data, Table
 from decomp.errors import DataError
 from decomp.inference.noise import Spread
@@ -92,10 +93,8 @@ def _features(X: Table, f: Array) -> list[Array]:
 def _folds(data: Data, categorical: Sequence[int], rng: np.random.Generator) -> Index:
     """Each row's fold, whatever the order of the rows; `FOLDS` for a row that is never held out."""
     keys = data.y, *([] if data.w is None else [data.w]), *data.X.values
-    order, labels = np.argsort(keys[-1]), np.empty(len(data), np.intp)
-    if not np.diff(keys[-1][order]).all():
-        order = np.lexsort(keys)
-    labels[order] = rng.permutation(len(data)) % FOLDS
+    labels = np.empty(len(data), np.intp)
+    labels[lexical_order(keys)] = rng.permutation(len(data)) % FOLDS
     for j in categorical:  # no fit could predict a category that lies in a single fold
         labels[pd.Series(labels).groupby(data.X.values[j]).transform("nunique") == 1] = FOLDS
     return labels

@@ -4,6 +4,8 @@ A row's `side` is -1 or 1 when it is held at its lower or upper bound, and 0 whe
 round frees the most promising row of every stretch and solves on the free rows alone.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 from numba.extending import register_jitable
 
@@ -23,14 +25,20 @@ _NEGLIGIBLE, _SETTLED, _ACCEPTABLE = 1e-17, 1e-13, 1e-9
 _WORK = 200_000  # rows times rounds between returns to Python, where Ctrl-C is seen
 _STENCIL = np.unique(np.outer([-1, 0, 1], np.round(1.6 ** np.arange(13)))).astype(np.intp)
 
-Work = tuple[Array, Index, Array, Array]
+
+class Work(NamedTuple):
+    """Room for a basis and two vectors. Fresh memory would cost as much as a pass."""
+
+    N: Array
+    first: Index
+    pull: Array
+    size: Array
 
 
 @register_jitable
 def _workspace(W: Array) -> Work:
-    """Room for a basis, its offsets and two vectors. Fresh memory would cost as much as a pass."""
-    size = W.shape[1]
-    return np.empty((size, len(W) + 1)), np.empty(size, np.intp), np.empty(size), np.empty(size)
+    n = W.shape[1]
+    return Work(np.empty((n, len(W) + 1)), np.empty(n, np.intp), np.empty(n), np.empty(n))
 
 
 def minimise(
@@ -68,7 +76,7 @@ def _by_working_sets(
             minimise(*small)
         else:
             _rounds(*small, False, 30)
-        expand(work[0], work[1], step, c)
+        expand(work.N, work.first, step, c)
         u[rows], side[rows] = small_u, small_side
         promising, violation, slope = _promising(G, b, W, c, side, work)
         if violation == 0:
@@ -83,7 +91,7 @@ def _promising(
     G: Array, b: Array, W: Array, c: Array, side: Array, work: Work
 ) -> tuple[Index, float, float]:
     """Free rows and each stretch's worst violator; the worst breach on held rows, and on free."""
-    pull, size = residual(G, b, c, work[2]), work[3]
+    pull, size = residual(G, b, c, work.pull), work.size
     for i in range(len(c)):
         size[i] = abs(b[i]) + G[i, 0] * (abs(c[i]) + 1e-3)
     k, slope = len(W) + 1, 0.0
@@ -137,14 +145,14 @@ def _restrict(
         else:
             bound = high[j] if side[j] > 0 else low[j]
             shift[j], u[j] = bound - u[j], bound
-    small_W, offset = local_basis(W, rows, shift, work[0], work[1])
+    small_W, offset = local_basis(W, rows, shift, work.N, work.first)
     if len(shift):
         moved = differences(W, offset)
         for j in rows:
             u[j] += moved[j]
         for i in range(len(c)):
             c[i] += offset[i]
-    small_G, small_b = project(G, residual(G, b, c, work[2]), work[0], work[1])
+    small_G, small_b = project(G, residual(G, b, c, work.pull), work.N, work.first)
     return small_W, small_G, small_b
 
 
@@ -176,7 +184,7 @@ def _descend(
                 step[a] = 0.0 if greedy else max(0.0, (bound - feasible[j]) / (u[j] - feasible[j]))
                 shortest = min(shortest, step[a])
         if shortest == np.inf:
-            expand(work[0], work[1], small, c)
+            expand(work.N, work.first, small, c)
             return c, u
         count = 0
         for a in range(len(rows)):
@@ -225,7 +233,7 @@ def _rounds(
                 greedy = False
                 continue
             stalls += 1  # what the multipliers promise may be rounding; the step still refines c
-        expand(work[0], work[1], step, c)
+        expand(work.N, work.first, step, c)
         for a in range(count):
             u[rows[a]], side[rows[a]] = small_u[a], small_side[a]
         warm = greedy = True

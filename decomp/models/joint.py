@@ -14,6 +14,7 @@ from decomp.data.splits import Split, make_splits
 from decomp.data.tables import Data, Table
 from decomp.engines.joint.base import JointStage, Surface
 from decomp.engines.joint.choose import fitter, pose, sizes
+from decomp.engines.reweighting import ranking_tolerance
 from decomp.errors import DataError, EmptyClassError
 from decomp.models.base import Model, path_frame
 from decomp.selection.search import Dial, Path
@@ -67,8 +68,7 @@ class JointTask:
             train = np.roll(train, -(split.test[0] * sizes(self.stage)[1]))
             firsts = np.sort(np.unique(self.rows.at[train], return_index=True)[1])
             train = train[: np.append(firsts, len(train))[: sizes(self.stage)[1] + 1][-1]]
-        # Ranking L needs the total loss to a small part of one row's.
-        fit = fitter(self.stage, self.rows.take(train), tolerance=0.02 / len(self.w))
+        fit = fitter(self.stage, self.rows.take(train), tolerance=ranking_tolerance(len(self.w)))
         test = self.rows.take(split.test)
 
         def losses(Ls: Array, blocks: int) -> Array:

@@ -1,7 +1,7 @@
 """One class of functions of one covariate."""
 
 from dataclasses import dataclass, replace
-from functools import cache, cached_property
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -9,7 +9,6 @@ import pandas as pd
 
 from decomp.arrays import Array, Index, Mask
 from decomp.bases.curve import Curve
-from decomp.data.samples import Sample
 from decomp.data.splits import Split
 from decomp.data.tables import Data, Table
 from decomp.engines.base import Stage
@@ -68,11 +67,7 @@ class UnivariateTask:
 
     def held_out(self, split: Split) -> HeldOut:
         engine = make_engine(self.stage, self.axis.sample, split.train, self.bins)
-
-        @cache
-        def tests(blocks: int) -> list[Sample]:
-            return [self.axis.sample.take(rows) for rows in split.blocks(blocks)]
-
+        tests = split.tests(self.axis.sample)
         return lambda Ls, blocks: engine.losses(Ls, tests(blocks))
 
     def fit(self, L: Array, rows: Mask | None) -> tuple[Curve, str]:

@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from decomp.arrays import Array, Index
+from decomp.data.ordering import lexical_order
 from decomp.data.samples import Scale
 from decomp.data.splits import Split, make_splits
 from decomp.data.tables import Data
@@ -34,9 +35,7 @@ class Rows:
     def of(given: Data, settings: Settings) -> "Rows":
         w = np.ones(len(given)) if given.w is None else given.w / given.w.max()
         order = np.flatnonzero(w)
-        order = order[np.argsort(given.y[order])]
-        if not np.diff(given.y[order]).all():
-            order = order[np.lexsort([key[order] for key in (w, *given.X.values, given.y)])]
+        order = order[lexical_order([key[order] for key in (w, *given.X.values, given.y)])]
         # No one column can order the folds, so they are random.
         order = order[settings.rng().permutation(len(order))]
         w = w[order] / w[order].mean()

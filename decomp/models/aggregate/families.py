@@ -16,6 +16,7 @@ from decomp.engines.choose import has_path_kernel, make_engine
 from decomp.engines.condensing import training_rows
 from decomp.engines.jumps import find_steps
 from decomp.engines.other_losses import ReweightedEngine
+from decomp.engines.reweighting import ranking_tolerance
 from decomp.engines.smoothing import SmoothingEngine
 from decomp.errors import ShapeError
 from decomp.losses import Squared
@@ -39,7 +40,7 @@ class Folds:
             # No fold extrapolates, or the luck of two end rows would set the weights.
             self.splits = [_keeping_ends(split, axis.sample.x) for split in axis.splits]
         self.steps, self.binned = cache(self._steps), cache(self._binned)
-        self.runs, self.tests = cache(self._runs), cache(self._tests)
+        self.runs, self.tests = cache(self._runs), [s.tests(axis.sample) for s in self.splits]
         self.condensed = cache(lambda fold: self.runs(fold).condensed())
 
     @property
@@ -70,12 +71,9 @@ class Folds:
         sample, steps = self.axis.sample, self.steps(fold) if jumps else []
         return sample.pooled(self.rows(fold), _cut_at(steps, sample, self.axis.bins))
 
-    def _tests(self, fold: int, blocks: int) -> list[Sample]:
-        return [self.axis.sample.take(rows) for rows in self.splits[fold].blocks(blocks)]
-
     def _runs(self, fold: int) -> Runs:
         """A fold's held-out rows: one to a run if they are few."""
-        (test,) = self.tests(fold, 1)
+        (test,) = self.tests[fold](1)
         if len(test) <= _MOST_POINTS:
             return Runs(test, np.arange(len(test)))
         ends = test.bin_ends(max(_MOST_POINTS // 3, len(self.axis.bins)))
@@ -143,12 +141,8 @@ class Family:
         fold = [split is own for own in self._splits].index(True)
         engine = self.engine(fold)
         fit = self._fits[fold] = cache(lambda L: engine.fit(np.array(L)))
-
-        @cache
-        def tests(blocks: int) -> list[Sample]:
-            if self.axis is self.folds.axis:
-                return self.folds.tests(fold, blocks)
-            return [self.axis.sample.take(rows) for rows in split.blocks(blocks)]
+        common = self.axis is self.folds.axis
+        tests = self.folds.tests[fold] if common else split.tests(self.axis.sample)
 
         def losses(Ls: Array, blocks: int) -> Array:
             if has_path_kernel(self.stage):
@@ -220,7 +214,8 @@ class SmoothFamily(Family):
         rows = training_rows(stage, self.axis.sample, folds.rows(fold), self.axis.bins)
         squared = SmoothingEngine(stage, rows.pooled(), smooth, warp, (), stage.loss.smooth)
         # An unsettled fit is still a fit: the held-out rows will judge it.
-        return ReweightedEngine(stage, rows, squared, lambda _: squared, 0.02 / len(self.w))
+        tolerance = ranking_tolerance(len(self.w))
+        return ReweightedEngine(stage, rows, squared, lambda _: squared, tolerance)
 
     def fit(self, L: Array, rows: Mask | None) -> Curve:
         return self.engine(None).fit(L)

@@ -7,6 +7,7 @@ import numpy as np
 
 from decomp.arrays import Array, Index, Mask
 from decomp.bases.spline import Spline
+from decomp.data.ordering import lexical_order
 from decomp.data.splits import Split, make_splits
 from decomp.data.tables import Table
 from decomp.models.axis import Axis
@@ -30,8 +31,7 @@ class Design:
     def of(axis: Axis, instruments: Table, df: int | None, line: bool) -> "Design":
         data, sample = axis.data, axis.sample
         keys = [z[axis.order] for z in instruments.values]
-        rows = np.lexsort([*keys, sample.w, sample.y, sample.x]) if sample.tied else len(sample)
-        rows = axis.settings.rng().permutation(rows)
+        rows = axis.settings.rng().permutation(lexical_order([*keys, sample.w, sample.y, sample.x]))
         order, w = axis.order[rows], sample.w[rows]
         x = axis.units.x.standard(data.X.values[0][order])
         first = first_stage(instruments.take(order), x, w, df, line)

@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.interpolate import BSpline
 
 from decomp.arrays import Array
+from decomp.bases.spline import Spline
 from decomp.data.samples import Scale
 from decomp.data.tables import Table
 from decomp.errors import DataError
@@ -97,8 +97,7 @@ def _splines(z: Array, df: int) -> Array:
     if len(levels) <= df + 1:
         return (z[:, None] == levels).astype(float)
     inner = np.setdiff1d(np.quantile(levels, np.linspace(0, 1, df - degree + 2)), levels[[0, -1]])
-    knots = np.r_[[levels[0]] * (degree + 1), inner, [levels[-1]] * (degree + 1)]
-    return BSpline.design_matrix(z, knots, degree, extrapolate=True).toarray()
+    return Spline(np.r_[levels[0], inner, levels[-1]], degree).design(z).toarray()
 
 
 def _orthonormal(blocks: list[Array], w: Array) -> Array:

@@ -113,3 +113,9 @@ def test_an_unfinished_solve_is_an_error(monkeypatch):
     monkeypatch.setattr(convex, "MAX_ITERATIONS", 5)
     with pytest.raises(SolverError, match="optimality"):
         ShapeRegressor(Convex()).fit(*cloud(30))
+
+
+def test_a_loss_that_does_not_settle_on_too_many_rows_says_so(monkeypatch):
+    monkeypatch.setattr(convex, "MAX_ITERATIONS", 2)
+    with pytest.raises(SolverError, match="did not settle"):
+        ShapeRegressor(Convex(), loss="absolute").fit(*cloud(600))
