@@ -9,12 +9,12 @@ conditions are met.
 from collections.abc import Callable
 
 import numpy as np
-from numba import njit
 from scipy.spatial import KDTree
 
 from decomp.arrays import Array, Index
 from decomp.errors import SolverError
 from decomp.kernels.convex_newton import Iterate, NewtonSystem
+from decomp.kernels.jit import fast
 
 NEIGHBOURS = 8
 NEW_PAIRS = 3  # for each point, in each iteration
@@ -108,7 +108,7 @@ def _centred(i: Index, j: Index, step: Array, offset: Array) -> tuple[np.ndarray
     return i, j, step, offset, slack, START_GAP / slack
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@fast
 def _violated(
     columns: Array, g: Array, slopes: Array, rows_i: Index, rows_j: Index, tol: float
 ) -> tuple[Index, Index, Array]:

@@ -7,10 +7,10 @@ which leaves a positive definite system in the n values.
 from dataclasses import dataclass, replace
 
 import numpy as np
-from numba import njit
 from scipy.linalg import cho_factor, cho_solve
 
 from decomp.arrays import Array, Index
+from decomp.kernels.jit import fast
 
 LEAST_RIDGE = 1e-14  # without it, slopes of 1e10 would fit the rounding errors of points in a line
 DAMPING = 1e-10  # caps a row's weight, so that the factorisation keeps some digits
@@ -91,7 +91,7 @@ class NewtonSystem:
         return replace(z, f=z.f + df, b=z.b + db, slack=slack + dslack, dual=dual + ddual)
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@fast
 def _eliminate(
     first: Index,
     j: Index,
@@ -154,7 +154,7 @@ def _eliminate(
     return q, inverse
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@fast
 def _condense(
     first: Index,
     j: Index,
@@ -184,7 +184,7 @@ def _condense(
     return rhs, part
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@fast
 def _expand(
     first: Index,
     j: Index,

@@ -1,10 +1,9 @@
 """The greatest value among the points below a query, by branch and bound on a k-d tree."""
 
 import numpy as np
-from numba import njit
 
 from decomp.arrays import Array, Index
-from decomp.kernels.jit import kernel
+from decomp.kernels.jit import inlined, kernel
 
 LEAF = 8
 
@@ -66,7 +65,7 @@ def _search(
     return result
 
 
-@njit(inline="always")
+@inlined
 def _value(rows: Array, i: int, queries: Array, q: int, prices: Array) -> float:
     d = len(prices)
     value = -rows[i, d]

@@ -9,7 +9,7 @@ def snap_ties(x: Array) -> int:
     """Equate, in place, sorted x >= 0 that differ by rounding; count the distinct values."""
     distinct = 1
     for i in range(1, len(x)):
-        if x[i] - x[i - 1] <= 1e-15 * x[i]:
+        if x[i] - x[i - 1] <= 1e-15 * x[i] + 1e-280:  # a slope over less could overflow
             x[i] = x[i - 1]
         else:
             distinct += 1

@@ -1,11 +1,10 @@
 """The heaviest upper set of points in the plane, by one sweep and with no graph."""
 
 import numpy as np
-from numba import njit
 from numba.cpython.unsafe.numbers import leading_zeros
 from numpy.typing import NDArray
 
-from decomp.kernels.jit import kernel
+from decomp.kernels.jit import inlined, kernel
 
 ONE = np.uint64(1)
 DEPTH = 5  # of the 64-way tree of bits: room for 2^30 points
@@ -66,14 +65,14 @@ def _sweep(
     return upper
 
 
-@njit(inline="always")
+@inlined
 def _insert(tree: NDArray, r: int) -> None:
     for level in range(DEPTH):
         tree[level, r >> 6] |= ONE << np.uint64(r & 63)
         r >>= 6
 
 
-@njit(inline="always")
+@inlined
 def _remove(tree: NDArray, r: int) -> None:
     for level in range(DEPTH):
         tree[level, r >> 6] &= ~(ONE << np.uint64(r & 63))
@@ -82,7 +81,7 @@ def _remove(tree: NDArray, r: int) -> None:
             break
 
 
-@njit(inline="always")
+@inlined
 def _predecessor(tree: NDArray, r: int) -> int:
     """Return the largest member below r, or -1."""
     for level in range(DEPTH):
@@ -96,6 +95,6 @@ def _predecessor(tree: NDArray, r: int) -> int:
     return -1
 
 
-@njit(inline="always")
+@inlined
 def _top_bit(word: np.uint64) -> int:
     return 63 - leading_zeros(np.int64(word))  # type: ignore[call-arg]
