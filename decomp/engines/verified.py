@@ -17,6 +17,8 @@ from decomp.engines.conic import Conic, balance, rescaled
 from decomp.errors import EmptyClassError, ShapeError, SolverError
 
 CVXPY_LOCK = threading.RLock()  # cvxpy numbers and compiles expressions through global state
+# OSQP swaps the process's Ctrl-C handler for a solve; two at once would never put it back.
+_OSQP_LOCK = threading.Lock()
 
 _NOT_FINITE = "The class's constraints are not finite on these x; does it divide by an x of 0?"
 _LONG = 5000  # rows from which a solve is long enough to be worth interrupting
@@ -135,7 +137,8 @@ def _attempts(
             sparse.csc_matrix(upper), conic.q, sparse.csc_matrix(conic.A), low, conic.b,
             verbose=False, eps_abs=1e-8, eps_rel=1e-8, max_iter=20_000, adaptive_rho_interval=50,
         )  # fmt: skip
-        result = model.solve(raise_error=False)
+        with _OSQP_LOCK:
+            result = model.solve(raise_error=False)
         if result.info.status_val == osqp.SolverStatus.OSQP_SIGINT:
             raise KeyboardInterrupt
         yield f"OSQP {result.info.status}", result.x, conic.slack(result.x), result.y

@@ -78,7 +78,8 @@ def test_names_stay_text(shape):
 
 @pytest.mark.parametrize("progress", [True, False])
 def test_long_fits_show_progress(monkeypatch, capsys, progress):
-    monkeypatch.setattr("decomp.settings.tqdm", lambda **given: tqdm(**{**given, "delay": 0}))
+    start = tqdm.__init__
+    monkeypatch.setattr(tqdm, "__init__", lambda bar, **given: start(bar, **given | {"delay": 0}))
     fitted(F(1), *wave(50), progress=progress)
     assert ("Fitting" in capsys.readouterr().err) == progress
 
