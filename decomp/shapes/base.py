@@ -2,10 +2,13 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, fields, is_dataclass
 from typing import Any, NoReturn
 
 import cvxpy as cp
+import numpy as np
+import pandas as pd
+from scipy import sparse
 
 from decomp.errors import ShapeError
 from decomp.shapes.latex import text
@@ -94,18 +97,51 @@ class Shape(ABC):
     def __bool__(self) -> NoReturn:
         raise TypeError("A shape is neither true nor false. Write A & B, not `A and B`.")
 
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        # @dataclass keeps methods that a class has itself; those it writes fail on arrays.
+        if "__eq__" not in vars(cls):
+            for name in ("__eq__", "__hash__"):
+                setattr(cls, name, getattr(cls, name))
+
     def __eq__(self, other: object) -> bool:
-        return type(self) is type(other) and repr(vars(self)) == repr(vars(other))
+        return type(self) is type(other) and same_value(_state(self), _state(other))
 
     def __hash__(self) -> int:
         return hash(type(self))
 
     def __repr__(self) -> str:
-        fields = (f"{name}={value!r}" for name, value in vars(self).items() if name[0] != "_")
-        return f"{type(self).__name__}({', '.join(fields)})"
+        shown = (f"{name}={value!r}" for name, value in vars(self).items() if name[0] != "_")
+        return f"{type(self).__name__}({', '.join(shown)})"
 
     def _repr_latex_(self) -> str:
         return rf"$\{{\, f : {self.latex()} \,\}}$"
+
+
+def same_value(a: Any, b: Any) -> bool:
+    """Equality that looks inside containers, and at every entry of an array."""
+    if a is b:
+        return True
+    if isinstance(a, dict) and isinstance(b, dict):
+        return a.keys() == b.keys() and all(same_value(a[key], b[key]) for key in a)
+    if isinstance(a, list | tuple) and isinstance(b, list | tuple):
+        return len(a) == len(b) and all(map(same_value, a, b))
+    if isinstance(a, pd.Series | pd.DataFrame):
+        return a.equals(b)
+    if sparse.issparse(a) and sparse.issparse(b):
+        return a.shape == b.shape and not (a != b).nnz
+    if hasattr(a, "__array__") or hasattr(b, "__array__"):
+        a, b = np.asarray(a), np.asarray(b)
+        return a.shape == b.shape and bool(((a == b) | ((a != a) & (b != b))).all())
+    if is_dataclass(a) and not isinstance(a, Shape | type):
+        return type(a) is type(b) and same_value(_state(a), _state(b))
+    return (a == b) is True  # cvxpy's == makes a constraint
+
+
+def _state(value: Any) -> dict[str, Any]:
+    if "__dataclass_fields__" in vars(type(value)):
+        return {field.name: getattr(value, field.name) for field in fields(value) if field.compare}
+    return vars(value)
 
 
 def constraints_of(shape: Shape, f: Any) -> list[cp.Constraint]:
