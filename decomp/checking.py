@@ -49,6 +49,7 @@ def check_shape(shape: Shape, x: Any = None) -> Summary:
     """
     rng = np.random.default_rng(0)
     X = read_table(_trial_points(shape, rng) if x is None else x)
+    X.require_known()
     noise, nudge = rng.standard_normal((2, len(X)))
     data = Data(X, noise)
     if not shape.joint:

@@ -79,6 +79,7 @@ def stage_one(shape: Shape, x: Any, y: Any, sample_weight: Any = None) -> StageO
     array([2., 1.])
     """
     data = read_data(x, y, sample_weight)
+    data.X.require_known()
     if len(data.X.columns) > 1:
         raise DataError(f"stage_one takes one column of x, found {len(data.X.columns)}.")
     axis, stage = Axis.of(data, Settings()).stage(shape)

@@ -61,11 +61,15 @@ def _holding_out(test: Index, n: int) -> Split:
 
 def _from_splitter(cv: Any, data: Data, order: Index) -> list[Split]:
     splits = []
-    for parts in check_cv(cv).split(np.column_stack(data.X.values), data.y, data.groups):
+    groups = data.groups if data.group_labels is None else data.group_labels[data.groups]
+    for parts in check_cv(cv).split(np.column_stack(data.X.values), data.y, groups):
         train, test = np.zeros((2, len(data)), bool)
         train[parts[0]] = test[parts[1]] = True
         if train[order].any() and test[order].any():
             splits.append(Split(train[order], np.flatnonzero(test[order])))
     if not splits:
-        raise DataError("cv gave no split with rows of positive weight on both sides.")
+        raise DataError(
+            "cv gave no split with rows of positive weight on both sides. A generator of splits "
+            "serves one fit only; make it a list."
+        )
     return splits

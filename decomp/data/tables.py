@@ -1,24 +1,33 @@
 """Covariates, responses and weights as users hold them."""
 
-from dataclasses import dataclass
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from numbers import Integral
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 
-from decomp.arrays import Array
-from decomp.data.columns import Column, as_array, read_column, read_numbers
+from decomp.arrays import Array, Index
+from decomp.data.columns import Column, read_column, read_numbers
+from decomp.data.groups import read_groups
+from decomp.data.native import as_column, split_table
 from decomp.errors import DataError
 
 
 @dataclass(frozen=True)
 class Table:
-    """Covariates as one float array per column. `named` says if the user gave the names."""
+    """Covariates as one float array per column: NaN where missing, and -1 for an unseen category.
+
+    `named` says if the user named every column with text; any other labels are kept in `labels`.
+    `unseen` holds, by position, the rows of each column that has an unseen category.
+    """
 
     columns: tuple[Column, ...]
     values: tuple[Array, ...]
     named: bool = False
+    labels: tuple[Hashable, ...] = ()
+    unseen: Mapping[int, np.ndarray] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.values[0])
@@ -28,74 +37,120 @@ class Table:
         return [column.name for column in self.columns]
 
     def take(self, rows: Any) -> "Table":
-        return Table(self.columns, tuple(values[rows] for values in self.values), self.named)
+        values = tuple(values[rows] for values in self.values)
+        unseen = {j: held[rows] for j, held in self.unseen.items()}
+        return Table(self.columns, values, self.named, self.labels, unseen)
 
-    def position(self, key: str | int) -> int:
+    def position(self, key: Any) -> int:
         """The position of a column given by name or position."""
-        if isinstance(key, str) and key in self.names:
+        if isinstance(key, Integral):
+            if -len(self.columns) <= int(key) < len(self.columns):
+                return int(key) % len(self.columns)
+        elif key in self.names:
             return self.names.index(key)
-        if not isinstance(key, str) and -len(self.columns) <= key < len(self.columns):
-            return key % len(self.columns)
+        elif key in self.labels:
+            return self.labels.index(key)
         raise DataError(f"There is no column {key!r}; the columns are {self.names}.")
 
+    def require_known(self, positions: Iterable[int] | None = None) -> None:
+        """Refuse missing values and unseen categories in these columns; by default, in all."""
+        for j in range(len(self.columns)) if positions is None else positions:
+            self.columns[j].require_known(self.values[j], self.unseen.get(j))
+
     def like(self, X: Any, model: str = "the model") -> "Table":
-        """New rows in this table's encoding. Named columns are matched by name."""
-        names, raw = _split(X)
-        if self.named and names is not None and (isinstance(X, dict) or hasattr(X, "columns")):
-            missing = [name for name in self.names if name not in names]
+        """New rows in this table's encoding. Labelled columns are matched by label."""
+        labels, raw = _split(X)
+        own = self.names if self.named else self.labels
+        if set(own) == set(labels) or not (_positional(own) or _positional(labels)):
+            missing = [label for label in own if label not in labels]
             if missing:
-                raise DataError(f"X lacks the columns {missing} of the fit; it has {names}.")
-            raw = [raw[names.index(name)] for name in self.names]
+                raise DataError(f"X lacks the columns {missing} of the fit; it has {labels}.")
+            raw = [raw[labels.index(label)] for label in own] or raw
         if len(raw) != len(self.columns):
             raise DataError(
                 f"X has {len(raw)} features, but {model} is expecting {len(self.columns)} "
                 "features as input. Reshape your data to one column for each."
             )
-        values = (column.encode(held) for column, held in zip(self.columns, raw, strict=True))
-        return Table(self.columns, tuple(values), self.named)
+        values = tuple(column.encode(held) for column, held in zip(self.columns, raw, strict=True))
+        unseen = {
+            j: np.array(pd.Series(as_column(raw[j], column.name)), dtype=object)
+            for j, column in enumerate(self.columns)
+            if column.kind == "categories" and (values[j] < 0).any()
+        }
+        return Table(self.columns, values, self.named, self.labels, unseen)
 
 
 @dataclass(frozen=True)
 class Data:
-    """A checked training set, in the user's row order and units."""
+    """A checked training set, in the user's row order and units.
+
+    `groups` are codes from 0 with none unused. A splitter is shown their `group_labels`, if any.
+    """
 
     X: Table
     y: Array
     w: Array | None = None
-    groups: np.ndarray | None = None
+    groups: Index | None = None
     response: str = "y"
+    group_labels: np.ndarray | None = field(default=None, kw_only=True)
+    offset: Array | None = None
 
     def __len__(self) -> int:
         return len(self.y)
 
     def take(self, rows: Any) -> "Data":
-        w, groups = (None if part is None else part[rows] for part in (self.w, self.groups))
-        return Data(self.X.take(rows), self.y[rows], w, groups, self.response)
+        w, offset = (None if part is None else part[rows] for part in (self.w, self.offset))
+        data = replace(self, X=self.X.take(rows), y=self.y[rows], w=w, offset=offset)
+        if self.groups is None:
+            return data
+        used, groups = np.unique(self.groups[rows], return_inverse=True)
+        labels = None if self.group_labels is None else self.group_labels[used]
+        return replace(data, groups=groups, group_labels=labels)
 
 
 def read_table(X: Any) -> Table:
-    """Read an array, a list, or a pandas or polars object. One dimension means one column."""
-    names, raw = _split(X)
-    labels = names or (["x"] if len(raw) == 1 else [f"x{j}" for j in range(len(raw))])
-    columns, values = zip(*map(read_column, raw, labels), strict=True)
+    """Read an array, a list, or a table of any library. One dimension means one column."""
+    labels, raw = _split(X)
+    if not labels and len(raw) == 1 and _is_text(getattr(raw[0], "name", None)):
+        labels = [raw[0].name]
+    if not all(isinstance(label, Integral) for label in labels):
+        names = [str(label) or f"x{j}" for j, label in enumerate(labels)]
+    else:
+        names = ["x"] if len(raw) == 1 else [f"x{j}" for j in range(len(raw))]
+    columns, values = zip(*map(read_column, raw, names), strict=True)
     if not len(values[0]):
         raise DataError("x has 0 samples; at least one row is needed.")
-    return Table(columns, values, names is not None)
+    named = bool(labels) and all(map(_is_text, labels))
+    return Table(columns, values, named, () if named else tuple(labels))
 
 
-def read_data(X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Data:
-    """Read and check a training set. Nothing in the result shares memory with the input."""
+def read_data(
+    X: Any,
+    y: Any,
+    sample_weight: Any = None,
+    groups: Any = None,
+    offset: Any = None,
+    *,
+    table: Table | None = None,
+) -> Data:
+    """Read and check rows. X may have missing values; `table` is X, if that was read already.
+
+    Nothing in the result shares memory with the input.
+    """
     if y is None:
         raise DataError("The fit requires y to be passed, but the target y is None.")
-    table = read_table(X)
-    require_same_order(X, y, sample_weight)
+    table = read_table(X) if table is None else table
+    require_same_order(X, y, sample_weight, groups, offset)
     name = getattr(y, "name", None)
+    codes, labels = (None, None) if groups is None else read_groups(groups, len(table))
     return Data(
         table,
         read_numbers(y, "y", len(table)),
         read_weights(sample_weight, len(table)),
-        None if groups is None else np.array(groups),
+        codes,
         name if name and isinstance(name, str) else "y",
+        None if offset is None else read_numbers(offset, "offset", len(table)),
+        group_labels=labels,
     )
 
 
@@ -121,33 +176,20 @@ def read_weights(sample_weight: Any, rows: int) -> Array | None:
     return w
 
 
-def _split(X: Any) -> tuple[list[str] | None, list[Any]]:
-    """The columns of X, and their names if all are text."""
-    if sparse.issparse(X):
-        raise DataError("Sparse data are not supported; convert them with X.toarray().")
-    if hasattr(X, "collect"):
-        raise DataError("X is a lazy table; call its collect() first.")
-    if isinstance(X, dict):
-        names, raw = list(X), [v if hasattr(v, "dtype") else as_array(v, k) for k, v in X.items()]
-        if any(np.shape(values) != (np.size(raw[0]),) for values in raw):
-            raise DataError(f"The columns {names} must be lists of the same length.")
-    elif hasattr(X, "get_columns"):
-        names, raw = list(X.columns), X.get_columns()
-    elif isinstance(X, pd.DataFrame):
-        names, raw = list(X.columns), [values for _, values in X.items()]
-    elif hasattr(X, "name") and len(X.shape) == 1:
-        names, raw = [X.name], [X]
-    else:
-        array = np.atleast_1d(as_array(X, "x"))
-        if array.ndim > 2:
-            raise DataError(f"x must have one or two dimensions, found the shape {array.shape}.")
-        names, raw = [None], list(array.T) if array.ndim == 2 else [array]
-    if not raw:
-        raise DataError(
-            f"X has 0 feature(s) (shape={np.shape(X)}) while a minimum of 1 is required."
-        )
-    if not all(name and isinstance(name, str) for name in names):
-        return None, raw
-    if len(set(names)) < len(names):
-        raise DataError(f"X has repeated column names, {names}; rename them.")
-    return names, raw
+def _split(X: Any) -> tuple[list[Hashable], list[Any]]:
+    """The labels that tell the columns of X apart, if it has any, and the columns."""
+    labels, raw = split_table(X)
+    if labels and len(set(map(str, labels))) < len(labels):
+        if not all(isinstance(label, Integral) for label in labels):
+            raise DataError(f"X has repeated column names, {labels}; rename them.")
+        labels = None  # as when unnamed frames are put side by side
+    return labels or [], raw
+
+
+def _positional(labels: Sequence[Hashable]) -> bool:
+    """Whether the labels are absent, or pandas' default ones."""
+    return list(labels) == list(range(len(labels)))
+
+
+def _is_text(label: Any) -> bool:
+    return isinstance(label, str) and label != ""

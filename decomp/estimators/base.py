@@ -59,4 +59,6 @@ class ShapeEstimator(BaseEstimator):
 
     def _read(self, X: Any) -> Table:
         self._fitted()
-        return self.data_.X.like(X, type(self).__name__)
+        table = self.data_.X.like(X, type(self).__name__)
+        table.require_known()
+        return table

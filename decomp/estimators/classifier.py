@@ -94,6 +94,7 @@ class ShapeClassifier(ClassifierMixin, Predictor):
         """
         classes, codes = read_labels(y)
         data = read_data(X, codes, sample_weight, groups)
+        data.X.require_known()
         if np.ptp(data.y if data.w is None else data.y[data.w > 0]) == 0:
             raise DataError(
                 "y has only one class among the rows of positive weight; two are needed."

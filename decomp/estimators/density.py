@@ -1,5 +1,6 @@
 """The density estimator."""
 
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Self, cast
 
 import numpy as np
@@ -99,6 +100,8 @@ class ShapeDensity(DensityMixin, ShapeEstimator):
             raise ValueError(f"log must be True or False, found {self.log!r}.")
         with fitting(vars(self)) as settings:
             data = read_data(X, np.zeros(len(read_table(X))), sample_weight, groups)
+            data.X.require_known()
+            replace(data.X.columns[0], ordered=False).require_order()  # levels have no length
             self._keep(fit_density(self.shape, bool(self.log), self.support, data, settings), data)
         return self
 

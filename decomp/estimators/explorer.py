@@ -48,6 +48,7 @@ def explore(x: Any, y: Any, shape: Shape | None = None, sample_weight: Any = Non
     from decomp.plotting.univariate import plot_univariate
 
     data, settings = read_data(x, y, sample_weight), Settings()
+    data.X.require_known()
     if len(data.X.columns) > 1:
         raise DataError(f"explore takes one column of x, found {len(data.X.columns)}.")
     axis, stage = Axis.of(data, settings).stage(F(1) if shape is None else shape)

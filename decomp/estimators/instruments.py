@@ -123,8 +123,9 @@ class ShapeIVRegressor(RegressorMixin, ShapeEstimator):
             raise ValueError(f"smoothing must be a finite number from 0 up, found {smoothing!r}.")
         with fitting(vars(self)) as settings:
             data = read_data(X, y, sample_weight, groups)
+            data.X.require_known()
             table = _read_instruments(instruments, len(data))
-            require_same_order(X, y, sample_weight, instruments)
+            require_same_order(X, y, sample_weight, groups, instruments)
             model = fit_instrumented(self.shape, data, table, df, smoothing, settings)
         if model.strength.weak:
             warnings.warn(
@@ -158,9 +159,11 @@ def _read_instruments(instruments: Any, rows: int) -> Table:
         raise DataError("Pass the instruments, as in fit(x, y, instruments=z).")
     try:
         table = read_table(instruments)
+        table.require_known()
     except DataError as error:
         raise DataError(f"In the instruments: {error}") from None
     if len(table) != rows:
         raise DataError(f"The instruments have {len(table)} rows but x has {rows}; pass one each.")
-    columns = (c if table.named else replace(c, name="z" + c.name[1:]) for c in table.columns)
+    named = not all(isinstance(label, Integral) for label in table.labels) or table.named
+    columns = (c if named else replace(c, name="z" + c.name[1:]) for c in table.columns)
     return replace(table, columns=tuple(columns))

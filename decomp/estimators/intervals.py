@@ -125,6 +125,7 @@ class IntervalPredictor(Predictor):
         if isinstance(X, dict) or np.shape(X)[1:] not in ((), (1,)):
             return self._read(X)
         own = Table((known.columns[known.position(term)],), (), known.named).like(X)
+        own.require_known()
         return Table(known.columns, own.values * len(known.columns), known.named)
 
     def _interval(self, X: Table, level: float, kind: str) -> Array:

@@ -4,16 +4,16 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn.base import RegressorMixin
-from sklearn.metrics import d2_pinball_score
 
 from decomp.arrays import Array
 from decomp.data.exposure import per_exposure, read_exposure
 from decomp.data.tables import read_data
 from decomp.estimators.intervals import IntervalPredictor
 from decomp.losses import Loss, Poisson, Quantile, read_loss
+from decomp.losses.explained import explained
 from decomp.models.base import Model
 from decomp.models.choose import fit_model
-from decomp.models.quantiles import Quantiles, fit_quantiles
+from decomp.models.quantiles import fit_quantiles
 from decomp.settings import fitting
 
 
@@ -42,7 +42,7 @@ class ShapeRegressor(RegressorMixin, IntervalPredictor):
     extrapolate : {"auto", "constant", "linear", "raise"}
         What to predict outside the data. "auto" keeps a declared shape (constant for a monotone
         class, linear for a convex one) and holds the end value of a relaxed class.
-    random_state : int, RandomState or None
+    random_state : int, Generator, RandomState or None
         Seeds the half split and the order of tied rows.
     n_jobs : int, optional
         Threads. Results do not depend on it.
@@ -104,7 +104,7 @@ class ShapeRegressor(RegressorMixin, IntervalPredictor):
         Parameters
         ----------
         X : array, Series or DataFrame of shape (n,) or (n, d)
-            Numbers, dates or durations, from NumPy, pandas or polars.
+            Numbers, dates or durations, from NumPy, pandas, polars or Arrow.
         y : array of shape (n,)
         sample_weight : array of shape (n,), optional
             Non-negative. Only their ratios matter.
@@ -114,6 +114,7 @@ class ShapeRegressor(RegressorMixin, IntervalPredictor):
             For the Poisson loss: the time or population over which each count arose.
         """
         loss, data = read_loss(self.loss), read_data(X, y, sample_weight, groups)
+        data.X.require_known()
         if exposure is not None:
             _require_poisson(loss)
             data = per_exposure(data, read_exposure(exposure, X, len(data)))
@@ -138,14 +139,17 @@ class ShapeRegressor(RegressorMixin, IntervalPredictor):
         _require_poisson(self.loss_)
         return self.loss_.inverse_link(f) * read_exposure(exposure, X, len(f))
 
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """R squared; for several quantiles, the mean share of pinball loss that is explained."""
-        model = self._fitted()
-        if not isinstance(model, Quantiles):
-            return super().score(X, y, sample_weight)
-        pairs = zip(model.keys, self.predict(X).T, strict=True)
-        shares = [d2_pinball_score(y, f, sample_weight=sample_weight, alpha=q) for q, f in pairs]
-        return float(np.mean(shares))
+    def score(self, X: Any, y: Any, sample_weight: Any = None, exposure: Any = None) -> float:
+        """The share of the model's own loss that it explains, against the best constant.
+
+        For squared loss this is R squared, and for several quantiles the mean of their shares.
+        Counts need their `exposure`, as in `fit`.
+        """
+        model, data = self._fitted(), read_data(X, y, sample_weight, table=self._read(X))
+        if exposure is not None:
+            _require_poisson(self.loss_)
+            data = per_exposure(data, read_exposure(exposure, X, len(data)))
+        return explained(self.loss_, data, model.predict(data.X))
 
 
 def _require_poisson(loss: Loss) -> None:

@@ -141,6 +141,7 @@ def shape_test(
     if not isinstance(n_splits, Integral) or n_splits < 1:
         raise ValueError(f"n_splits must be a whole number of 1 or more, found {n_splits!r}.")
     data = read_data(x, y, sample_weight)
+    data.X.require_known()
     with fitting({"random_state": random_state, "progress": False}) as settings:
         verdict = Verdict(shape, data, int(n_splits), settings.seed)
     return ShapeTestResult(float(verdict.z.mean()), combined_pvalue(verdict.z), verdict)

@@ -75,6 +75,7 @@ class SingleIndexRegressor(RegressorMixin, ShapeEstimator):
         """Fit the direction, then the link. The arguments are those of `ShapeRegressor.fit`."""
         with fitting(vars(self)) as settings:
             data = read_data(X, y, sample_weight, groups)
+            data.X.require_known()
             self._keep(fit_single_index(self.shape, data, settings), data)
         return self
 

@@ -154,7 +154,7 @@ class Function:
     def __call__(self, x: Any) -> cp.Expression:
         """f at a point, or at several. They may lie outside the data."""
         units = self.unknown.units
-        points = np.array([units.column.locate(point) for point in np.atleast_1d(x).tolist()])
+        points = np.array([units.column.locate(point) for point in np.atleast_1d(x)])
         self.unknown.record.points.extend(points.tolist())
         values = self._in_units(
             self.unknown.basis.design(units.x.standard(points)) @ self.unknown.c, points

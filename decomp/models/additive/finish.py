@@ -99,7 +99,7 @@ def _function(slot: Slot, j: int, fit: Backfit) -> Fitted | Levels:
     c = design.coefficients(fit.ridge.beta, j)
     if slot.codes is not None:
         effects = np.zeros(len(slot.codes)) if slot.note else rows.scale.unit * c[:-2]
-        return Levels(rows.data.X.names[slot.position], slot.codes, effects)
+        return Levels(rows.data.X.columns[slot.position], slot.codes, effects)
     assert slot.covariate is not None
     curve = basis.curve(c) if basis else Curve.through(np.arange(2.0), np.zeros(2))
     if extrapolate == "auto" and _method(slot, j, fit) == "spline":

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from decomp.arrays import Array
+from decomp.data.columns import Column
 from decomp.data.tables import Table
 from decomp.errors import DataError
 from decomp.models.axis import Fitted
@@ -22,7 +23,7 @@ Method = Literal["class", "spline", "linear", "levels", "flat"]
 class Levels:
     """An effect for each of the sorted `codes` of a column."""
 
-    name: str
+    column: Column
     codes: Array
     effects: Array
 
@@ -30,9 +31,11 @@ class Levels:
         at = np.searchsorted(self.codes, x).clip(max=len(self.codes) - 1)
         unseen = self.codes[at] != x
         if unseen.any():
+            new, *seen = self.column.decode(np.append(x[unseen][0], self.codes[:20])).tolist()
+            level = f"{new:g}" if isinstance(new, float) else repr(new)
             raise DataError(
-                f"{self.name!r} has the level {x[unseen][0]:g}, which the fit never saw; use one "
-                f"of {self.codes[:20].tolist()}, or fit again with it."
+                f"{self.column.name!r} has the level {level}, which the fit never saw; use one "
+                f"of {seen}, or fit again with it."
             )
         return self.effects[at]
 
