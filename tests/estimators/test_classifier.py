@@ -3,8 +3,7 @@ import pandas as pd
 import polars as pl
 import pytest
 from scipy.special import expit
-from sklearn.calibration import CalibratedClassifierCV
-from sklearn.frozen import FrozenEstimator
+from sklearn.isotonic import IsotonicRegression
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
 from sklearn.model_selection import StratifiedKFold, cross_val_score
@@ -33,13 +32,10 @@ def test_it_is_isotonic_calibration(decimals):
     X, new = rng.normal(size=(400, 1)).round(decimals), np.linspace(-5, 5, 999)[:, None]
     y, w = rng.random(400) < expit(X[:, 0] ** 3), rng.uniform(0.5, 2, 400)
     base = LogisticRegression().fit(X, y)
-    theirs = CalibratedClassifierCV(FrozenEstimator(base), method="isotonic")
-    with pytest.warns(UserWarning, match="sample_weight"):
-        theirs.fit(X, y, sample_weight=w)
-    ours = ShapeClassifier(C(1)).fit(base.decision_function(X), y, w)
-    np.testing.assert_allclose(
-        ours.predict_proba(base.decision_function(new)), theirs.predict_proba(new), atol=1e-8
-    )
+    scores, at = base.decision_function(X), base.decision_function(new)
+    theirs = IsotonicRegression(out_of_bounds="clip").fit(scores, y, w)
+    ours = ShapeClassifier(C(1)).fit(scores, y, w)
+    np.testing.assert_allclose(ours.predict_proba(at)[:, 1], theirs.predict(at), atol=1e-8)
 
 
 def test_linear_terms_are_logistic_regression():

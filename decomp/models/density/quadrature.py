@@ -27,7 +27,7 @@ def integrals(f: Callable[[Array], Array], left: Array, right: Array) -> Array:
 @cache
 def _lobatto(points: int) -> tuple[Array, Array]:
     legendre = Legendre.basis(points - 1)
-    t = np.concatenate([[-1.0], legendre.deriv().roots(), [1.0]])
+    t = np.concatenate([[-1.0], legendre.deriv().roots().real, [1.0]])
     return (t + 1) / 2, 1 / (points * (points - 1) * legendre(t) ** 2)
 
 
