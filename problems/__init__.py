@@ -1,5 +1,6 @@
 """Worked problems, and the studies and benchmarks that run on them."""
 
-from problems.problem import Dataset, Problem
+from decomp.studies import Problem, designs, noises
+from problems.dataset import Dataset
 
-__all__ = ["Dataset", "Problem"]
+__all__ = ["Dataset", "Problem", "designs", "noises"]

@@ -16,7 +16,12 @@ CONDITIONS: dict[str, Callable[[Problem], Problem]] = {
     "t, 3 df": partial(replace, noise=noises.student_t(3)),
     "tied": partial(replace, design=designs.tied),
 }
-JUMPS = {"steps": [1 / 3, 2 / 3], "saw": [0.25, 0.5, 0.75], "heavisine": [0.3, 0.72]}
+JUMPS = {
+    "steps": [1 / 3, 2 / 3],
+    "saw": [0.25, 0.5, 0.75],
+    "heavisine": [0.3, 0.72],
+    "cliff": [0.6],
+}
 
 
 def points(problem: Problem, x: np.ndarray) -> np.ndarray:

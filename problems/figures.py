@@ -1,61 +1,52 @@
-"""The figure that most studies need."""
+"""The figures of `decomp.studies`, and one for studies that have parts."""
 
-from collections.abc import Hashable
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import pandas as pd
-from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from decomp.studies import lines, panels
 
-def panels(table: pd.DataFrame, by: str, columns: int = 3) -> tuple[Figure, dict[Hashable, Axes]]:
-    """A figure with one titled panel for each value in the column `by`."""
-    values = table[by].unique()
-    columns = min(columns, len(values))
-    rows = -(-len(values) // columns)
-    figure = Figure(figsize=(max(4 * columns, 6), 3.3 * rows), dpi=80, layout="constrained")
-    axes = {}
-    for position, value in enumerate(values, start=1):
-        title = value if isinstance(value, str) else f"{by} = {value}"
-        axes[value] = figure.add_subplot(rows, columns, position, title=title)
-    return figure, axes
+__all__ = ["dots", "lines", "panels"]
 
 
-def lines(
-    table: pd.DataFrame, x: str, y: str, *, by: str, panel: str, log: str = "xy", columns: int = 3
+def dots(
+    table: pd.DataFrame, cells: Sequence[str], by: str, guides: Mapping[str, Sequence[float]]
 ) -> Figure:
-    """Plot a summarised study, with bars of one standard error.
+    """A panel for each part and measurement, with a row of dots for each value of `cells`.
 
-    Parameters
-    ----------
-    table : DataFrame
-        Holds the named columns, and `y`'s standard error with the suffix `_se`.
-    x, y : str
-        The axes. Text values of `x` are drawn as unjoined points.
-    by, panel : str
-        There is a line for each value of `by`, and a panel for each value of `panel`.
-    log : str
-        The axes that are logarithmic: "xy", "x", "y" or "".
-    columns : int
-        The most panels in a row.
-
-    Examples
-    --------
-    >>> table = pd.DataFrame({"n": [10, 100], "risk": [1, 0.1], "risk_se": 0.01, "name": "a"})
-    >>> len(lines(table, "n", "risk", by="name", panel="name").axes)
-    1
+    `guides` names the measurements, and the values at which to draw a dotted line. A measurement
+    whose name starts with "ratio" has a logarithmic axis. The colours follow the column `by`.
     """
-    figure, axes = panels(table, panel, columns)
-    colours = {label: f"C{i}" for i, label in enumerate(table[by].unique())}
-    numeric = pd.api.types.is_numeric_dtype(table[x])
+    shown = pd.concat(
+        table[table[name].notna()].assign(name=name, value=table[name], error=table[f"{name}_se"])
+        for name in guides
+        if name in table
+    ).dropna(subset="value")
+    shown["panel"] = shown.get("part", "") + " " + shown["name"]
+    labels = shown.reindex(columns=[*cells, by]).astype(object).fillna("")
+    labels = labels.map(lambda label: f"{label:g}" if isinstance(label, float) else str(label))
+    shown["row"] = [", ".join(filter(None, row)) for row in labels[list(cells)].to_numpy()]
+    shown["colour"] = labels[by].to_numpy()
+    if shown.empty:
+        return Figure()
+    figure, axes = panels(shown, "panel")
+    grid = figure.axes[0].get_gridspec()
+    assert grid is not None
+    height = 1.5 + 0.18 * shown.groupby("panel")["row"].nunique().max()
+    figure.set_size_inches(2 + 6 * grid.ncols, height * grid.nrows)
+    colours = {label: f"C{i}" for i, label in enumerate(shown["colour"].unique())}
     handles: dict[str, Any] = {}
-    for (value, label), rows in table.groupby([panel, by], sort=False):
-        handles[str(label)] = axes[value].errorbar(
-            rows[x], rows[y], rows[f"{y}_se"], fmt="o-" if numeric else "o", ms=4, c=colours[label]
+    for (panel, name, label), rows in shown.groupby(["panel", "name", "colour"], sort=False):
+        ax = axes[panel]
+        handles[label] = ax.errorbar(
+            rows["value"], rows["row"], xerr=rows["error"], fmt="o", ms=4, c=colours[label]
         )
-    for ax in axes.values():
-        ax.set(xlabel=x, ylabel=y, **{f"{axis}scale": "log" for axis in log})
-        ax.tick_params("x", rotation=0 if numeric else 60)
+        for guide in guides[name]:
+            ax.axvline(guide, c="k", ls=":")
+        ax.set_xscale("log" if name.startswith("ratio") else "linear")
+        ax.yaxis.set_inverted(True)
         ax.grid(alpha=0.3)
     figure.legend(handles.values(), handles.keys(), title=by, loc="outside right upper")
     return figure

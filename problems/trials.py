@@ -1,60 +1,47 @@
-"""Repeat a seeded trial over a grid of settings, through joblib."""
+"""`decomp.studies.replicate`, without the peers that are missing or the levels not asked for."""
 
-from collections.abc import Callable, Iterable, Mapping
-from itertools import product
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any
 
 import pandas as pd
-from joblib import Parallel, delayed
-from tqdm.auto import tqdm
 
+from decomp.studies import trials
 from problems.peers.base import missing
+
+_WANTED: ContextVar[Mapping[str, Sequence[str]]] = ContextVar("wanted")
+
+
+@contextmanager
+def only(wanted: Mapping[str, Sequence[str]]) -> Iterator[None]:
+    """Within it, each named factor takes only the levels whose labels print as those given.
+
+    Examples
+    --------
+    >>> with only({"n": ["20"]}):
+    ...     replicate(lambda n, run: {"half": n / 2}, 1, n=[10, 20])["half"].tolist()
+    [10.0]
+    """
+    token = _WANTED.set(wanted)
+    try:
+        yield
+    finally:
+        _WANTED.reset(token)
 
 
 def replicate(
     trial: Callable[..., Mapping[str, float]], runs: int, **factors: Iterable[Any]
 ) -> pd.DataFrame:
-    """Call `trial` on every combination of the factors' levels, `runs` times.
-
-    Workers are set from outside, by `joblib.parallel_config`.
-
-    Parameters
-    ----------
-    trial : callable
-        Takes one level of each factor and `run`, by keyword; returns named measurements.
-        It must draw its randomness from `run` alone.
-    runs : int
-        The number of repetitions.
-    **factors : mapping or iterable
-        The levels. A mapping's keys label them; otherwise a level's label is its `name`, or
-        itself. Peers that are not installed are left out.
-
-    Returns
-    -------
-    DataFrame
-        A row for each call, indexed by the labels and `run`; a column for each measurement.
-
-    Examples
-    --------
-    >>> from problems.summaries import summarise
-    >>> summarise(replicate(lambda n, run: {"total": n + run}, 2, n=[10, 20]))
-        n  total  total_se
-    0  10   10.5       0.5
-    1  20   20.5       0.5
-    """
-    levels = {name: _labelled(factor) for name, factor in {**factors, "run": range(runs)}.items()}
-    index = pd.MultiIndex.from_product([list(each) for each in levels.values()], names=[*levels])
-    cells = product(*(each.values() for each in levels.values()))
-    calls = (delayed(trial)(**dict(zip(levels, cell, strict=True))) for cell in cells)
-    rows = Parallel()(tqdm(calls, total=len(index), disable=None, leave=False))
-    return pd.DataFrame(rows, index=index)
+    """Call `trial` on every combination of the levels that are installed and wanted."""
+    return trials.replicate(trial, runs, **{name: _kept(name, f) for name, f in factors.items()})
 
 
-def _labelled(factor: Iterable[Any]) -> dict[Any, Any]:
-    if isinstance(factor, Mapping):
-        return {label: level for label, level in factor.items() if not missing(level)}
-    levels = list(factor)
-    labelled = {getattr(level, "name", level): level for level in levels}
-    if len(labelled) < len(levels):
-        raise ValueError("Two levels of a factor share a name. Label them with a dict.")
-    return labelled
+def _kept(name: str, factor: Iterable[Any]) -> dict[Any, Any]:
+    levels = {key: level for key, level in trials.labelled(factor).items() if not missing(level)}
+    wanted = _WANTED.get({}).get(name)
+    if wanted is None:
+        return levels
+    if kept := {label: level for label, level in levels.items() if str(label) in wanted}:
+        return kept
+    raise ValueError(f"No {name} is one of {list(wanted)}; choose from {list(levels)}.")

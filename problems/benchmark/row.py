@@ -80,6 +80,17 @@ def race(
     return Row(job, n, problem, peer, target, measure)
 
 
+def growth(job: str, task: Task, *, n: int, target: float, problem: Problem = ZIGZAG) -> Row:
+    """A row that times a task on `n` rows, against the same task on a tenth as many."""
+
+    def measure() -> Result:
+        small, large = (task.prepare(*problem.sample(size)) for size in (n // 10, n))
+        small()  # compile and load the kernels
+        return Result(best_seconds(large), best_seconds(small))
+
+    return Row(job, n, problem, "a tenth of the rows", target, measure)
+
+
 def tabulate(rows: Iterable[Row]) -> pd.DataFrame:
     """Measure each row. `met` is empty where there is no target, or the peer is not installed."""
     records = []

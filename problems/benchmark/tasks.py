@@ -1,6 +1,7 @@
 """What the benchmark times."""
 
 from collections.abc import Callable
+from copy import deepcopy
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -9,6 +10,7 @@ import numpy as np
 import pandas as pd
 from sklearn.base import clone
 
+from problems.benchmark.meters import REPEATS
 from problems.peers.base import missing
 
 
@@ -50,3 +52,17 @@ def predict(estimator: Any, frame: bool = False, fit_rows: int | None = None) ->
         return partial(model.predict, points)
 
     return Task(prepare, not missing(estimator))
+
+
+def ask(estimator: Any, question: Callable[[Any, np.ndarray], object]) -> Task:
+    """Put ``question(model, x)`` to a fitted model.
+
+    Each call has a copy of its own, so that none profits from what an earlier one left behind.
+    """
+
+    def prepare(x: np.ndarray, y: np.ndarray) -> Callable[[], object]:
+        model = clone(estimator).fit(x, y)
+        copies = [deepcopy(model) for _ in range(REPEATS + 2)]  # two to warm up and for memory
+        return lambda: question(copies.pop(), x)
+
+    return Task(prepare)

@@ -2,8 +2,8 @@
 
 from importlib import import_module
 
+from problems import Dataset, Problem
 from problems.discovery import module_names
-from problems.problem import Dataset, Problem
 
 
 def by_name() -> dict[str, Problem | Dataset]:

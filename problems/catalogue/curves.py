@@ -3,8 +3,8 @@
 import numpy as np
 
 from decomp import C, F
+from decomp.studies.noises import normal
 from problems import Problem
-from problems.noises import normal
 
 
 def steps(m: int = 3) -> Problem:

@@ -3,8 +3,8 @@
 import numpy as np
 from scipy.stats import beta
 
+from decomp.studies.noises import normal, student_t, unequal
 from problems import Problem, designs
-from problems.noises import normal, student_t, unequal
 
 
 def _blocks(x: np.ndarray) -> np.ndarray:

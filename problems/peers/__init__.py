@@ -4,15 +4,19 @@ from problems.peers.base import Peer
 from problems.peers.cvxpy_loop import CvxpyLoop
 from problems.peers.python import Boosting, Forest, Isotonic, KernelRidge, PyGAM
 from problems.peers.r import (
+    BART,
     MGCV_ADAPTIVE,
     MGCV_ADDITIVE,
     MGCV_DEFAULT,
     MGCV_DISCRETE,
+    GammAR1,
+    RCall,
     RGam,
     scam,
 )
 
 __all__ = [
+    "BART",
     "MGCV_ADAPTIVE",
     "MGCV_ADDITIVE",
     "MGCV_DEFAULT",
@@ -20,10 +24,12 @@ __all__ = [
     "Boosting",
     "CvxpyLoop",
     "Forest",
+    "GammAR1",
     "Isotonic",
     "KernelRidge",
     "Peer",
     "PyGAM",
+    "RCall",
     "RGam",
     "scam",
 ]

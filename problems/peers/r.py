@@ -111,9 +111,87 @@ class RGam(Peer):
         return RFit(call, files["model"], np.frombuffer(files["answer"]).item())
 
 
-def scam(bs: str) -> RGam:
-    """scam's default fit with the basis `bs`: "mpi" is increasing, "micx" convex as well."""
-    return RGam("scam::scam", bs=bs)
+class RCall(RGam):
+    """An R model written out: `code` fits the data frame `rows`, with columns V1, V2, ... and y.
+
+    It starts with the package's name and "::".
+    """
+
+    def __init__(self, code: str) -> None:
+        self.code = code
+
+    def available(self) -> bool:
+        return _installed(self.code.partition("::")[0])
+
+    def call(self, x: np.ndarray) -> str:
+        return self.code
+
+
+class GammAR1(RGam):
+    """mgcv's `gamm` on one column, by REML, with AR(1) errors along it.
+
+    nlme's cost is cubic in the length of a series. So a longer one is cut into stretches of at
+    most `stretch` rows, which share one correlation and are taken to be independent.
+    """
+
+    def __init__(self, k: int = 40, stretch: int = 300) -> None:
+        self.k = k
+        self.stretch = stretch
+
+    def available(self) -> bool:
+        return _installed("mgcv")
+
+    def call(self, x: np.ndarray) -> str:
+        return (
+            f"mgcv::gamm(y ~ s(V1, k={self.k}, bs='cr'), data=rows, method='REML', "
+            "correlation=nlme::corAR1(form=~1|V2))$gam"
+        )
+
+    def train(self, x: np.ndarray, y: np.ndarray) -> RFit:
+        order, n = np.argsort(x[:, 0]), len(y)
+        stretches = np.arange(n) * -(-n // self.stretch) // n
+        return super().train(np.column_stack([x[order], stretches]), y[order])
+
+
+@dataclass(frozen=True)
+class Cells:
+    """A step function, with a value before, between and after the cuts."""
+
+    cuts: np.ndarray
+    values: np.ndarray
+
+    def predict(self, x: np.ndarray) -> np.ndarray:
+        return self.values[np.searchsorted(self.cuts, x[:, 0])]
+
+
+class BART(Peer):
+    """The posterior mean of dbarts' `bart` on one column, with `numcut` even cut points.
+
+    Its trees are constant between the cuts, so R predicts once in each cell.
+    """
+
+    def __init__(self, numcut: int = 2000) -> None:
+        self.numcut = numcut
+
+    def available(self) -> bool:
+        return _installed("dbarts")
+
+    def train(self, x: np.ndarray, y: np.ndarray) -> Cells:
+        if x.shape[1] > 1:
+            raise ValueError(f"This peer fits one column, found {x.shape[1]}.")
+        cells = self.numcut + 1
+        middles = f"min(rows$V1) + diff(range(rows$V1)) * (1:{cells} - 0.5) / {cells}"
+        call = (
+            f"dbarts::bart(matrix(rows$V1), rows$y, matrix({middles}), numcut={self.numcut}, "
+            "keeptrainfits=FALSE, verbose=FALSE, seed=0)$yhat.test.mean"
+        )
+        values = np.frombuffer(_request("fit", call, x, y=y.tobytes())["answer"])[1:]
+        return Cells(np.linspace(x.min(), x.max(), cells + 1)[1:-1], values)
+
+
+def scam(bs: str, k: int = 10, family: str = "") -> RGam:
+    """scam's fit with the basis `bs`: "mpi" is increasing, "micx" convex as well."""
+    return RGam("scam::scam", k, bs, family and f"family={family}")
 
 
 MGCV_DEFAULT = RGam()

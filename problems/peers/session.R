@@ -1,5 +1,6 @@
 # Serves requests from r.py, one a line, with tab-separated fields: the action, a folder that
 # holds the inputs and takes the outputs, the number of columns of x, and the model's call.
+# A fit answers with its seconds, followed by the call's value if that is a vector of numbers.
 
 doubles <- function(path) readBin(path, "double", file.size(path) / 8)
 
@@ -13,6 +14,7 @@ serve <- function(action, folder, d, call) {
     start <- Sys.time()
     model <- eval(str2lang(call), globalenv())
     answer <- as.numeric(Sys.time() - start, units = "secs")
+    if (is.numeric(model)) answer <- c(answer, model)
     saveRDS(model, file("model"), compress = FALSE)
   } else if (action == "errors") {
     answer <- as.numeric(predict(readRDS(file("model")), data, se.fit = TRUE)$se.fit)

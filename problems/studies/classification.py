@@ -4,39 +4,32 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from joblib import Memory
 from matplotlib.figure import Figure
-from scipy.special import expit, rel_entr
-from sklearn.base import clone
 
 from decomp import ShapeClassifier
 from problems import Problem
+from problems.cache import cached
 from problems.catalogue import additive, curves
 from problems.figures import lines
 from problems.peers import PyGAM
-from problems.responses import labels
-from problems.results import result_path
+from problems.responses import label_divergence, labels, mean
 from problems.summaries import relative_to
 from problems.trials import replicate
 
 ESTIMATORS = {"default": ShapeClassifier(progress=False), "pyGAM": PyGAM(20, model="LogisticGAM")}
 
 
-def _excess(estimator: Any, x: Any, y: Any, grid: Any, p: Any) -> float:
+def _excess(estimator: Any, x: Any, y: Any, grid: Any, log_odds: np.ndarray) -> float:
     model = estimator.fit(x, y)
-    if isinstance(model, PyGAM):
-        fit = model.model_.predict_proba(grid).clip(1e-13, 1 - 1e-13)
-    else:
-        fit = model.predict_proba(grid)[:, 1]
-    return float(np.mean(rel_entr(p, fit) + rel_entr(1 - p, 1 - fit)))
+    fit = model.model_.predict_proba(grid) if isinstance(model, PyGAM) else mean(model, grid)
+    return label_divergence(log_odds, fit)
 
 
 def trial(problem: Problem, n: int, estimator: Any, run: int) -> dict[str, float]:
     grid = problem.grid(n)
-    cache = result_path("cache") if isinstance(estimator, PyGAM) else None
-    excess = Memory(cache, verbose=0).cache(_excess)
-    p = expit(problem.truth(grid))
-    return {"excess": excess(clone(estimator), *problem.sample(n, run), grid, p)}
+    return {
+        "excess": cached(_excess, estimator, *problem.sample(n, run), grid, problem.truth(grid))
+    }
 
 
 def run(runs: int = 20) -> pd.DataFrame:

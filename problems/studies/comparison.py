@@ -1,9 +1,8 @@
-"""The default and the paper's literal estimator beside the peers, on the curves."""
+"""The default and the paper's estimator beside the peers, on the curves."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
@@ -12,25 +11,30 @@ from problems import Problem, peers
 from problems.catalogue import curves
 from problems.figures import lines
 from problems.risk import risk
-from problems.summaries import relative_to
+from problems.summaries import against, relative_to, with_means
 from problems.trials import replicate
 
 OURS = {
     "default": ShapeRegressor(),
+    "F(1)": ShapeRegressor(F(1)),
+    "F(1), signed": ShapeRegressor(F(1, signed=True)),
     "literal F(1)": ShapeRegressor(F(1), cv="half", refit=False),
 }
-PEERS = {
+STRONGEST = {
     "mgcv adaptive": peers.MGCV_ADAPTIVE,
-    "mgcv default": peers.MGCV_DEFAULT,
+    "BART": peers.BART(),
     "pyGAM": peers.PyGAM(),
     "boosting": peers.Boosting(),
+}
+PEERS = STRONGEST | {
+    "mgcv default": peers.MGCV_DEFAULT,
     "forest": peers.Forest(),
     "kernel ridge": peers.KernelRidge(),
 }
 
 
 def run(
-    runs: int = 20,
+    runs: int = 3,
     problems: Sequence[Problem] = curves.PROBLEMS,
     sizes: Sequence[int] = (500, 5000),
     ours: Mapping[str, Any] = OURS,
@@ -38,28 +42,17 @@ def run(
 ) -> pd.DataFrame:
     """Risk, its `ratio` to the `reference` (the first rival installed), and to the best rival.
 
+    `ratio_to_best_of_4` is to the best of those in `STRONGEST`, if there are other rivals too.
     The last rows hold geometric means over the problems.
     """
     trials = replicate(risk, runs, problem=problems, n=sizes, estimator={**ours, **rivals})
     reference = next(name for name, rival in rivals.items() if rival.available())
-    table = relative_to(trials, reference)
-    peer_risk = table["risk"].where(table["estimator"].isin(list(rivals)))
-    best = peer_risk.groupby([table["problem"], table["n"]]).transform("min")
-    table["ratio_to_best_peer"] = table["risk"] / best
-    return pd.concat([table, _geometric_means(table)], ignore_index=True).assign(
-        reference=reference
-    )
-
-
-def _geometric_means(table: pd.DataFrame) -> pd.DataFrame:
-    rows = []
-    for (n, estimator), cell in table.groupby(["n", "estimator"], sort=False):
-        means = np.exp(np.log(cell[["risk", "ratio", "ratio_to_best_peer"]]).mean())
-        for name in ("risk", "ratio"):  # problems are independent, so their log variances add
-            relative = np.linalg.norm(cell[f"{name}_se"] / cell[name]) / len(cell)
-            means[f"{name}_se"] = means[name] * relative
-        rows.append({"problem": "geometric mean", "n": n, "estimator": estimator, **means})
-    return pd.DataFrame(rows)
+    table, best = relative_to(trials, reference), {"ratio_to_best_peer": rivals}
+    if set(rivals) > set(STRONGEST):
+        best["ratio_to_best_of_4"] = STRONGEST
+    for name, among in best.items():
+        table = table.merge(against(trials, among, name=name))
+    return with_means(table, columns=["risk", "ratio", *best]).assign(reference=reference)
 
 
 def plot(table: pd.DataFrame) -> Figure:

@@ -8,10 +8,10 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from decomp import F, Quantile, ShapeRegressor
+from decomp.studies.noises import Noise, normal, student_t, unequal
 from problems import Problem
 from problems.catalogue.curves import SAW, SINE, ZIGZAG
 from problems.figures import lines
-from problems.noises import Noise, normal, student_t, unequal
 from problems.summaries import summarise
 from problems.trials import replicate
 

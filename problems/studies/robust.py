@@ -7,10 +7,10 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from decomp import F, ShapeRegressor
+from decomp.studies.noises import Noise, normal, student_t
 from problems import Problem
 from problems.catalogue.curves import KINKS, SINE, ZIGZAG
 from problems.figures import lines
-from problems.noises import Noise, normal, student_t
 from problems.risk import risk
 from problems.summaries import relative_to
 from problems.trials import replicate

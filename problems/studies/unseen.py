@@ -9,8 +9,6 @@ from problems.studies.comparison import plot
 __all__ = ["plot", "run"]
 
 
-def run(runs: int = 20) -> pd.DataFrame:
-    names = ["mgcv adaptive", "pyGAM", "boosting"]
-    rivals = {name: comparison.PEERS[name] for name in names}
-    ours = {"default": comparison.OURS["default"]}
-    return comparison.run(runs, unseen.PROBLEMS, ours=ours, rivals=rivals)
+def run(runs: int = 3) -> pd.DataFrame:
+    ours = {name: comparison.OURS[name] for name in ("default", "F(1)", "F(1), signed")}
+    return comparison.run(runs, unseen.PROBLEMS, ours=ours, rivals=comparison.STRONGEST)

@@ -1,11 +1,14 @@
 import time
 from importlib import import_module
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.dummy import DummyRegressor
 
-from problems.benchmark import Result, Row, Task, fit, race, tabulate
+import decomp
+from problems.benchmark import Result, Row, Task, ask, fit, growth, race, tabulate
 from problems.benchmark.__main__ import GROUPS, main, render
 from problems.benchmark.meters import peak_mb, seconds
 from problems.catalogue.curves import LINE
@@ -48,6 +51,8 @@ def test_an_r_fit_is_timed_inside_r():
 
 @pytest.mark.parametrize("group", module_names(GROUPS))
 def test_each_row_can_be_picked_by_its_name(group):
+    if group in ("intervals", "known_shape", "tables", "tuning") and not hasattr(decomp, "Auto"):
+        pytest.skip("needs Auto")
     names = [str(row) for row in import_module(f"{GROUPS}.{group}").rows()]
     assert len(set(names)) == len(names) > 0
 
@@ -64,3 +69,21 @@ def test_the_command_refuses_an_empty_choice(argv, capsys):
     with pytest.raises(SystemExit):
         main(argv)
     assert "unknown" in capsys.readouterr().err
+
+
+def test_each_question_goes_to_a_model_that_was_never_asked():
+    def question(model, x):
+        assert not hasattr(model, "asked")
+        model.asked = True
+
+    task = ask(DummyRegressor(), question)
+    assert len(
+        tabulate([race("job", task, "peer", task, n=10), growth("job", task, n=20, target=1)])
+    )
+
+
+def test_the_command_times_another_checkout_on_the_same_rows():
+    checkout = str(Path(__file__).parents[2])
+    main(["sweep", "-k", r"fit F\(1\), array, n=100,.*tied", "--against", checkout])
+    row = pd.read_csv("results/benchmark-sweep.csv").squeeze()
+    assert row["change"] == pytest.approx(row["ours"] / row["before"])

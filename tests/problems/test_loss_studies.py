@@ -1,8 +1,8 @@
 import numpy as np
 
 from decomp import F, ShapeClassifier
+from decomp.studies.noises import student_t, unequal
 from problems.catalogue.curves import SINE, ZIGZAG
-from problems.noises import student_t, unequal
 from problems.responses import counts, labels
 from problems.studies import classification, quantiles, robust
 

@@ -1,4 +1,5 @@
 import pickle
+from dataclasses import replace
 
 import cvxpy as cp
 import numpy as np
@@ -8,8 +9,9 @@ from numpy.testing import assert_allclose
 from sklearn.base import clone
 from sklearn.model_selection import KFold
 
-from problems import peers
-from problems.catalogue.curves import ROOT
+from problems import designs, noises, peers
+from problems.catalogue.curves import LINE, ROOT
+from problems.peers.r import RGam, _request
 from problems.risk import risk
 
 needs_mgcv = pytest.mark.skipif(not peers.MGCV_DEFAULT.available(), reason="needs R's mgcv")
@@ -67,3 +69,21 @@ def test_an_r_error_is_raised_and_the_next_fit_works():
 
 def test_a_missing_r_package_is_not_available():
     assert not peers.RGam("absent::fit").available()
+
+
+@pytest.mark.skipif(not peers.BART().available(), reason="needs R's dbarts")
+def test_bart_read_by_cell_is_bart_predicted_at_the_points():
+    x, y = ROOT.sample(60)
+    direct = (
+        "dbarts::bart(matrix(rows$V1), rows$y, matrix(seq(0, 1, length=41)), numcut=20, "
+        "keeptrainfits=FALSE, verbose=FALSE, seed=0)$yhat.test.mean"
+    )
+    expected = np.frombuffer(_request("fit", direct, x[:, None], y=y.tobytes())["answer"])[1:]
+    assert_allclose(peers.BART(20).fit(x, y).predict(np.linspace(0, 1, 41)), expected)
+
+
+@needs_mgcv
+def test_gamm_is_given_the_rows_in_order_of_x():
+    problem = replace(LINE, design=designs.even, noise=noises.arma([0.8], sd=0.2))
+    aware, blind = (risk(problem, peer, 400, 0)["risk"] for peer in (peers.GammAR1(), RGam(k=40)))
+    assert aware < blind / 2

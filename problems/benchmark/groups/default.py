@@ -10,7 +10,7 @@ from problems.peers import MGCV_ADAPTIVE, MGCV_DISCRETE, PyGAM
 
 PEERS = [
     ("pyGAM", PyGAM(), 0.5),
-    ("mgcv discrete", MGCV_DISCRETE, 0.5),
+    ("mgcv discrete", MGCV_DISCRETE, 1),
     ("mgcv adaptive", MGCV_ADAPTIVE, None),
 ]
 

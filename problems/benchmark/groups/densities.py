@@ -38,7 +38,8 @@ def rows() -> Iterator[Row]:
             yield race(
                 job, ours, "KernelDensity", search, n=n, target=0.5, problem=DRAWS, stop=True
             )
-            yield race(job, ours, "FFT kernel", fft, n=n, problem=DRAWS)
+            target = 10 if job == "default density" else None
+            yield race(job, ours, "FFT kernel", fft, n=n, target=target, problem=DRAWS)
 
 
 def _fit(estimator: Any, shape: tuple[int, ...], x: np.ndarray, y: np.ndarray) -> Any:

@@ -4,10 +4,8 @@ from collections.abc import Iterator
 from functools import partial
 from itertools import product
 
-from sklearn.base import clone
-
 from decomp import C, F, ShapeRegressor, shape_test
-from problems.benchmark import Row, Task, fit, race
+from problems.benchmark import Row, Task, ask, fit, race
 from problems.catalogue.additive import ADDITIVE_ZIGZAG
 from problems.catalogue.curves import SAW
 
@@ -20,7 +18,7 @@ def _test(k: int) -> Task:
 
 
 def _interval(model: ShapeRegressor, kind: str) -> Task:
-    return Task(lambda x, y: partial(clone(model).fit(x, y).predict_interval, x, kind=kind))
+    return ask(model, lambda fitted, x: fitted.predict_interval(x, kind=kind))
 
 
 def rows() -> Iterator[Row]:

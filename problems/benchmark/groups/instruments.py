@@ -24,9 +24,9 @@ def spline_2sls(x: np.ndarray, y: np.ndarray, z: np.ndarray) -> LinearRegression
 def rows() -> Iterator[Row]:
     for n in (5000, 10**5):
         for job, shape in {"C(1)": C(1), "tuned F(2)": F(2), "default": None}.items():
-            ours, theirs = _task(ShapeIVRegressor(shape).fit), _task(spline_2sls)
+            ours, theirs = task(ShapeIVRegressor(shape).fit), task(spline_2sls)
             yield race(f"instrumented {job}", ours, "spline 2SLS", theirs, n=n, problem=SIZED)
 
 
-def _task(fit: Callable[..., Any]) -> Task:
+def task(fit: Callable[..., Any]) -> Task:
     return Task(lambda x, y: partial(fit, *SINE.sample(len(x))))

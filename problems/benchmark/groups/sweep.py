@@ -5,9 +5,9 @@ from dataclasses import replace
 from itertools import product
 
 from decomp import F, ShapeRegressor
+from decomp.studies.designs import clustered, tied, uniform
 from problems.benchmark import Row, fit, predict, race
 from problems.catalogue.curves import HEAVISINE
-from problems.designs import clustered, tied, uniform
 from problems.peers import MGCV_DISCRETE, Isotonic
 
 JOBS = {

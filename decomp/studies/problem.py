@@ -1,16 +1,15 @@
-"""The two kinds of catalogue entry: a simulated problem and a real data set."""
+"""A simulated regression problem."""
 
 import zlib
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
 import numpy as np
-import pandas as pd
 from scipy.stats import qmc
 
 from decomp import Shape
-from problems.designs import Design, uniform
-from problems.noises import Noise, normal
+from decomp.studies.designs import Design, uniform
+from decomp.studies.noises import Noise, normal
 
 
 @dataclass(frozen=True)
@@ -26,7 +25,7 @@ class Problem:
     shape : Shape, optional
         A class that suits the truth. None leaves the choice to the estimator.
     design, noise : callable
-        See `problems.designs` and `problems.noises`.
+        See `decomp.studies.designs` and `decomp.studies.noises`.
     d : int
         The number of covariates.
 
@@ -56,37 +55,3 @@ class Problem:
             return self.design(qmc.Halton(self.d, seed=0).random(10_000))
         size = max(10_000, 4 * n)  # finer than the data, or the error at a jump goes unseen
         return self.design((np.arange(size) + 0.5) / size)
-
-
-@dataclass(frozen=True)
-class Dataset:
-    """A real data set.
-
-    Parameters
-    ----------
-    name : str
-        Its label.
-    load : callable
-        Returns the table.
-    response : str
-        The column that is y. The others are x.
-    shape : Shape, optional
-        A class that suits the data. None leaves the choice to the estimator.
-
-    Examples
-    --------
-    >>> table = pd.DataFrame({"dose": [1, 2], "effect": [0.1, 0.4]})
-    >>> x, y = Dataset("trial", lambda: table, "effect").sample()
-    >>> list(x.columns), y.name
-    (['dose'], 'effect')
-    """
-
-    name: str
-    load: Callable[[], pd.DataFrame]
-    response: str
-    shape: Shape | None = None
-
-    def sample(self) -> tuple[pd.DataFrame, pd.Series]:
-        """The covariates and the response."""
-        table = self.load()
-        return table.drop(columns=self.response), table[self.response]
