@@ -20,9 +20,8 @@ from decomp.losses import Huber, Loss, Quantile
 from decomp.problem import StageOne, stage_one
 from decomp.shapes.base import Shape
 from decomp.shapes.declarations import Bounded, Periodic, Positive, Through
-from decomp.shapes.function import Function
+from decomp.shapes.function import Function, JointFunction
 from decomp.shapes.joint import Convex, JointShape, Monotone
-from decomp.shapes.joint_function import JointFunction
 from decomp.shapes.orders import C, F, Sigma
 from decomp.shapes.smooth import Smooth
 from decomp.shapes.terms import Categorical, Linear

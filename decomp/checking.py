@@ -12,8 +12,8 @@ from decomp.models.axis import Axis
 from decomp.models.choose import fit_model
 from decomp.settings import Settings
 from decomp.shapes.base import Shape
-from decomp.shapes.function import Units
-from decomp.shapes.survey import survey
+from decomp.shapes.trace import trace
+from decomp.shapes.unknown import Units
 from decomp.summary import Summary
 
 _LOOSE = 0.25  # degrees of freedom per row
@@ -53,7 +53,7 @@ def check_shape(shape: Shape, x: Any = None) -> Summary:
     noise, nudge = rng.standard_normal((2, len(X)))
     data = Data(X, noise)
     if not shape.joint:
-        low, high = Axis.of(data, Settings()).stage(shape)[1].survey.record.bounds
+        low, high = Axis.of(data, Settings()).stage(shape)[1].trace.bounds
         inside = (low + high) / 2 if np.isfinite(high - low) else np.clip(0.0, low, high)
         data = replace(data, y=inside + min(high - low, 1.0) * noise)
 
@@ -75,7 +75,7 @@ def _trial_points(shape: Shape, rng: np.random.Generator) -> Array:
     if isinstance(shape, Shape) and shape.joint:
         return np.indices((15, 15)).reshape(2, -1).T / 15 + 1 / 15
     x = (np.arange(200) + rng.uniform(0.5, 1.0, 200)) / 200
-    record = survey(shape, x, Units()).record
+    record = trace(shape, x, Units())
     if record.cycle and record.cycle[1]:
         return (record.cycle[0] or 0.0) + record.cycle[1] * x
     named = record.points + record.cuts

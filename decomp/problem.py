@@ -8,13 +8,13 @@ import numpy as np
 
 from decomp.arrays import Array
 from decomp.data.tables import read_data
-from decomp.engines.general import GeneralEngine
-from decomp.engines.verified import solve_verified
 from decomp.errors import DataError
 from decomp.models.axis import Axis
 from decomp.settings import Settings
 from decomp.shapes.base import Shape
 from decomp.shapes.function import Function
+from decomp.solvers.general import GeneralEngine
+from decomp.solvers.verified import solve_verified
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,8 +84,8 @@ def stage_one(shape: Shape, x: Any, y: Any, sample_weight: Any = None) -> StageO
         raise DataError(f"stage_one takes one column of x, found {len(data.X.columns)}.")
     axis, stage = Axis.of(data, Settings()).stage(shape)
     sample = axis.sample.pooled()
-    engine = GeneralEngine(stage, sample, stage.survey.basis(sample.x, stage.units, len(sample)))
+    engine = GeneralEngine(stage, sample, stage.trace.basis(sample.x, stage.units, len(sample)))
     unknown = engine.unknown
-    for L, (relaxation, _) in zip(unknown.parameters, unknown.record.relaxations, strict=True):
-        L.value = (relaxation.given or [0.0])[0]
+    for L, constant in zip(unknown.parameters, stage.trace.constants, strict=True):
+        L.value = (constant.given or [0.0])[0]
     return StageOne(engine.problem, Function(unknown), list(unknown.parameters))

@@ -9,7 +9,7 @@ import numpy as np
 
 from decomp.arrays import Array, Mask
 from decomp.data.splits import Split
-from decomp.selection.search import Dial, Path, search
+from decomp.selection.search import Grid, Path, search
 from decomp.selection.selectors import SELECTORS
 from decomp.settings import Settings
 
@@ -23,7 +23,7 @@ class Searchable(Protocol):
     """A class with its data, as the search for L sees them."""
 
     @property
-    def dials(self) -> Sequence[Dial]:
+    def grids(self) -> Sequence[Grid]:
         """One for each entry of L."""
 
     @property
@@ -53,9 +53,9 @@ class Result(Generic[Fit]):
 
 
 def two_stage(task: Task[Fit], settings: Settings) -> Result[Fit]:
-    dials = task.dials
-    if all(dial.fixed for dial in dials):
-        L = np.array([dial.given for dial in dials]).ravel()
+    grids = task.grids
+    if all(grid.fixed for grid in grids):
+        L = np.array([grid.given for grid in grids]).ravel()
         return Result(Path(np.empty((0, len(L))), np.empty(0), L), [task.fit(L, None)])
     splits = task.splits()
     path = cross_validate(task, splits, settings)
@@ -81,4 +81,4 @@ def cross_validate(task: Searchable, splits: Sequence[Split], settings: Settings
         return totals[:, filled] / weights(blocks)[filled], weights(blocks)[filled]
 
     rows = sum(len(split.test) for split in splits)
-    return search(evaluate, task.dials, SELECTORS[settings.selector], rows)
+    return search(evaluate, task.grids, SELECTORS[settings.selector], rows)

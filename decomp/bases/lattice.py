@@ -1,25 +1,30 @@
-"""Multilinear functions on a lattice, with a coefficient for the value at each node."""
+"""The bases of functions of several columns."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import reduce
+from functools import cached_property, partial, reduce
 from math import prod
 
 import numpy as np
 from scipy import sparse
-from scipy.interpolate import RegularGridInterpolator
+from scipy.interpolate import NdBSpline
 
 from decomp.arrays import Array
+from decomp.bases.spline import Spline
 
 
 @dataclass(frozen=True)
 class Lattice:
-    """The product of increasing `axes`, each of two or more knots. Nodes are in C order."""
+    """The tensor product of splines whose breaks are the `axes`. Coefficients are in C order.
+
+    At degree 1 it is multilinear, and its coefficients are its values at the nodes.
+    """
 
     axes: tuple[Array, ...]
+    degree: int = 1
 
     @staticmethod
-    def over(x: Array, knots: int) -> "Lattice":
+    def over(x: Array, knots: int, degree: int = 1) -> "Lattice":
         """Each column's distinct values, or `knots` of their quantiles if there are more."""
         axes = []
         for column in x.T:
@@ -27,39 +32,79 @@ class Lattice:
             if len(axis) > knots:
                 axis = np.quantile(axis, np.linspace(0, 1, knots), method="nearest")
             axes.append(axis if len(axis) > 1 else np.append(axis, axis + 1.0))
-        return Lattice(tuple(axes))
+        return Lattice(tuple(axes), degree)
+
+    @cached_property
+    def splines(self) -> tuple[Spline, ...]:
+        return tuple(Spline(axis, self.degree) for axis in self.axes)
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return tuple(map(len, self.splines))
 
     @property
     def size(self) -> int:
-        return prod(map(len, self.axes))
+        return prod(self.shape)
 
     @property
     def nodes(self) -> Array:
-        return np.stack(np.meshgrid(*self.axes, indexing="ij"), -1).reshape(self.size, -1)
+        """The point that each coefficient stands for."""
+        return product([spline.sites for spline in self.splines])
 
     def design(self, x: Array) -> sparse.csr_array:
-        """The matrix that takes coefficients to values at points inside the lattice."""
-        n = len(x)
-        corners, shares = np.zeros((n, 1), np.intp), np.ones((n, 1))
-        for axis, column in zip(self.axes, x.T, strict=True):
-            cell = np.searchsorted(axis[1:-1], column, side="right")
-            t = (column - axis[cell]) / np.diff(axis)[cell]
-            corners = corners * len(axis) + cell[:, None]
-            corners = np.hstack([corners, corners + 1])
-            shares = np.hstack([shares * (1 - t[:, None]), shares * t[:, None]])
-        starts = np.arange(n + 1) * shares.shape[1]
-        return sparse.csr_array((shares.ravel(), corners.ravel(), starts), (n, self.size))
+        """The matrix from coefficients to values at the rows of x, held constant outside."""
+        return row_products([s.design(column) for s, column in zip(self.splines, x.T, strict=True)])
+
+    def coefficients(self, values: Array) -> Array:
+        """Those of the member with the given values at the nodes."""
+        c = values.reshape(self.shape)
+        for j, spline in enumerate(self.splines):
+            c = spline.coefficients(c.swapaxes(0, j)).swapaxes(0, j)
+        return c.ravel()
 
     def differences(self, columns: Sequence[int], divided: bool = True) -> sparse.csr_array:
-        """The matrix of differences by each of the columns in turn."""
-        factors = []
-        for j, axis in enumerate(self.axes):
-            D = np.eye(len(axis))
-            for m in range(1, columns.count(j) + 1):
-                widths = (axis[m:] - axis[:-m])[:, None] / m if divided else 1.0
-                D = np.diff(D, axis=0) / widths
-            factors.append(sparse.csr_array(D))
-        return sparse.csr_array(reduce(sparse.kron, factors))
+        """The coefficients' differences by each column in turn; if divided, the derivative's."""
+        return kron([s.differences(columns.count(j), divided) for j, s in enumerate(self.splines)])
 
-    def surface(self, c: Array) -> RegularGridInterpolator:
-        return RegularGridInterpolator(self.axes, c.reshape([len(axis) for axis in self.axes]))
+    def surface(self, c: Array) -> Callable[[Array], Array]:
+        knots = tuple(spline.knots for spline in self.splines)
+        box = np.array([axis[[0, -1]] for axis in self.axes]).T
+        return partial(_held, NdBSpline(knots, c.reshape(self.shape), self.degree), box)
+
+
+@dataclass(frozen=True)
+class Scattered:
+    """A free value at each of some distinct points. The class itself says how to join them."""
+
+    nodes: Array
+
+    @property
+    def size(self) -> int:
+        return len(self.nodes)
+
+    def coefficients(self, values: Array) -> Array:
+        return values
+
+
+def _held(surface: NdBSpline, box: Array, x: Array) -> Array:
+    return surface(x.clip(*box))
+
+
+def product(axes: Sequence[Array]) -> Array:
+    """Every combination of a value from each axis, as rows in C order."""
+    return np.stack(np.meshgrid(*axes, indexing="ij"), -1).reshape(-1, len(axes))
+
+
+def kron(factors: Sequence[sparse.csr_array]) -> sparse.csr_array:
+    return reduce(partial(sparse.kron, format="csr"), factors)
+
+
+def row_products(factors: Sequence[sparse.csr_array]) -> sparse.csr_array:
+    """The Kronecker product of each row. A factor has as many entries in every row."""
+    n = factors[0].shape[0]
+    at, shares = np.zeros((n, 1, 1), np.intp), np.ones((n, 1, 1))
+    for B in factors:
+        at = (at * B.shape[1] + B.indices.reshape(n, 1, -1)).reshape(n, -1, 1)
+        shares = (shares * B.data.reshape(n, 1, -1)).reshape(n, -1, 1)
+    starts, size = np.arange(n + 1) * at.shape[1], prod(B.shape[1] for B in factors)
+    return sparse.csr_array((shares.ravel(), at.ravel(), starts), (n, size))

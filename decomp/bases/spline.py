@@ -6,14 +6,16 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 from scipy.interpolate import BSpline, make_interp_spline
+from scipy.stats import binom
 
-from decomp.arrays import Array
+from decomp.arrays import Array, Index, Mask
 from decomp.bases.curve import Curve
 from decomp.data.samples import Sample
 from decomp.kernels.splines import normal_equations, taylor_pieces
 
 _TIE_BREAK = 1e-6
 _NEAR_TIE = 1e-12
+_ROUNDING = 1e-13
 
 
 @dataclass(frozen=True)
@@ -25,6 +27,10 @@ class Spline:
 
     def __len__(self) -> int:
         return len(self.breaks) + self.degree - 1
+
+    @property
+    def size(self) -> int:
+        return len(self)
 
     @cached_property
     def knots(self) -> Array:
@@ -54,11 +60,76 @@ class Spline:
             return self.breaks[: self.degree - m - 1], self.breaks[m - self.degree + 1 :]
         return self.knots[m : len(self)], self.knots[self.degree + 1 : len(self.knots) - m]
 
-    def design(self, x: Array) -> sparse.csr_array:
-        """The matrix from coefficients to values at x, held constant beyond the ends."""
+    def rows(self, m: int, low: float, high: float) -> Mask:
+        """The coefficients of derivative m that speak for the stretch from low to high."""
+        left, right = self.supports(m) if m or self.degree > 1 else (self.breaks, self.breaks)
+        if self.degree == 1 or m > self.degree:
+            return (left >= low - _ROUNDING) & (right <= high + _ROUNDING)
+        return (right > low + _ROUNDING) & (left < high - _ROUNDING)
+
+    def differences(self, m: int, divided: bool = True) -> sparse.csr_array:
+        """The matrix of differences of order m; if divided, to the coefficients of derivative m."""
+        D = np.ones((len(self), 1))
+        for j in range(1, min(m, len(self)) + 1):
+            before, D = D, np.zeros((len(D) - 1, j + 1))
+            D[:, 1:] += before[1:]
+            D[:, :-1] -= before[:-1]
+            if divided:
+                D /= self.widths(j)[:, None]
+        return self._banded(D, np.arange(len(D)), len(self))
+
+    def design(self, x: Array, m: int = 0) -> sparse.csr_array:
+        """From the coefficients of derivative m to its values at x, held beyond the ends.
+
+        Where that derivative jumps, it is the value to the right.
+        """
         x = np.clip(x, *self.breaks[[0, -1]])
+        if m >= self.degree:
+            cells = np.searchsorted(self.breaks, x + _ROUNDING, "right") - 1
+            at = (cells - (m - self.degree + 1) // 2).clip(0, len(self) - m - 1)
+            return self._banded(np.ones((len(x), 1)), at, len(self) - m)
+        knots = self.knots[m : len(self.knots) - m]
         # `extrapolate` only skips a check of the range, which is slower than the rest.
-        return BSpline.design_matrix(x, self.knots, self.degree, extrapolate=True)
+        return BSpline.design_matrix(x, knots, self.degree - m, extrapolate=True)
+
+    def quadrature(
+        self, m: int, p: float, low: float, high: float
+    ) -> tuple[sparse.csr_array, Array]:
+        """Gauss's rule for the power p of derivative m from low to high: its design and weights."""
+        if m > self.degree:
+            rows = self.rows(m, low, high)
+            return sparse.eye_array(len(rows), format="csr")[rows], self.widths(m)[rows]
+        ends = np.unique(self.breaks.clip(low, high))
+        t, w = np.polynomial.legendre.leggauss(int((self.degree - m) * min(max(p, 2), 4) // 2) + 1)
+        h = np.diff(ends)[:, None] / 2
+        if not len(h):
+            return sparse.csr_array((0, len(self) - m)), np.empty(0)
+        return self.design((ends[:-1, None] + h * (1 + t)).ravel(), m), (h * w).ravel()
+
+    def control_points(self, m: int) -> sparse.csr_array:
+        """From the coefficients of derivative m to its Bernstein coefficients in each cell.
+
+        They are of the spline's own degree, so those of all derivatives line up, and at any x all
+        derivatives are the same average of them.
+        """
+        p = self.degree
+        t, h = np.linspace(0, 1, p + 1), np.diff(self.breaks)[:, None]
+        # Each cell sees its own side of a jump.
+        at = self.breaks[:-1, None] + h * (t if m < p else np.full(p + 1, 0.5))
+        values = self.design(at.ravel(), m)
+        if p == 1 or m >= p:
+            return values
+        bernstein = binom.pmf(np.arange(p + 1), p, t[:, None])
+        B = sparse.kron(sparse.eye_array(len(h)), np.linalg.inv(bernstein), "csr") @ values
+        B.data[np.abs(B.data) < _ROUNDING] = 0.0
+        B.eliminate_zeros()
+        return B
+
+    @staticmethod
+    def _banded(entries: Array, first: Index, columns: int) -> sparse.csr_array:
+        n, width = entries.shape
+        at = (first[:, None] + np.arange(width)).ravel()
+        return sparse.csr_array((entries.ravel(), at, np.arange(n + 1) * width), (n, columns))
 
     def coefficients(self, values: Array) -> Array:
         """Those of the spline with the given values at the sites."""

@@ -53,7 +53,7 @@ def explore(x: Any, y: Any, shape: Shape | None = None, sample_weight: Any = Non
         raise DataError(f"explore takes one column of x, found {len(data.X.columns)}.")
     axis, stage = Axis.of(data, settings).stage(F(1) if shape is None else shape)
     task = UnivariateTask(axis, stage)
-    if len(task.dials) != 1 or task.dials[0].fixed:
+    if len(task.grids) != 1 or task.grids[0].fixed:
         raise ShapeError(
             f"explore needs a class with one L to choose, such as F(2), not {shape!r}."
         )

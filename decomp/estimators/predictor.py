@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Any
 from decomp.data.tables import Data
 from decomp.estimators.base import ShapeEstimator
 from decomp.losses import Likelihood, Loss, Squared, settle
-from decomp.shapes.base import Additive, Shape
+from decomp.shapes.base import Shape
+from decomp.shapes.sums import Additive
 from decomp.summary import Summary
 
 if TYPE_CHECKING:

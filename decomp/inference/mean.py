@@ -1,7 +1,6 @@
 """Intervals for the mean, from a fitted model and its data."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -10,7 +9,7 @@ from threadpoolctl import ThreadpoolController
 from decomp.arrays import Array
 from decomp.data.samples import Sample, Scale, sort_rows
 from decomp.data.tables import Data, Table
-from decomp.errors import DataError
+from decomp.errors import DataError, DecompError
 from decomp.inference.multiscale import Windows
 from decomp.inference.reference import Reference
 from decomp.inference.terms import CurveTerm, LevelTerm
@@ -18,11 +17,13 @@ from decomp.models.additive.model import AdditiveModel, Levels
 from decomp.models.aggregate import AggregateModel
 from decomp.models.univariate import UnivariateModel
 from decomp.selection.search import Path
-from decomp.shapes.bands import Band, band_of
-from decomp.shapes.base import Intersection, Mirror, Shape
+from decomp.shapes.base import Shape
+from decomp.shapes.bounds import DerivativeBound
+from decomp.shapes.trace import trace
+from decomp.shapes.unknown import Units
 
 Served = UnivariateModel | AggregateModel | AdditiveModel
-Limits = list[tuple[Band, float]]  # bounds on derivatives, each with its L
+Limits = list[tuple[DerivativeBound, float]]  # bounds on derivatives, each with its L
 
 _MOST_CELLS, _MOST_CELLS_IN_ALL, _MOST_COEFFICIENTS = 300, 1000, 4000
 _LOOSER = 0.5  # a learned L is raised by this share of itself, as held-out loss picks it too low
@@ -135,23 +136,14 @@ def _classes(model: Served) -> list[tuple[Limits, float]]:
     return [(own, loss) for shape, search, loss in found if (own := list(_limits(shape, search)))]
 
 
-def _limits(shape: Shape, search: Path) -> Iterator[tuple[Band, float]]:
+def _limits(shape: Shape, search: Path) -> Iterator[tuple[DerivativeBound, float]]:
     """The bounds on f' or f'' that a class implies, each with its L in the user's units."""
-    for band in _bands(shape):
+    try:
+        bounds = trace(shape, np.linspace(0, 1, 9), Units()).derivative_bounds
+    except DecompError:
+        return
+    for band in bounds:
         if band.k > 2 or (band.relaxed and len(search.best) > 1):
             continue
-        L = float(search.best[0]) if band.relaxed else 0.0
-        L += _LOOSER * abs(L) * (len(search.loss) > 1)
-        yield band, L
-        if band.two_sided:
-            yield replace(band, sign=-band.sign), L
-
-
-def _bands(shape: Shape, sign: int = 1) -> Iterator[Band]:
-    if type(shape) is Intersection:
-        yield from _bands(shape.left, sign)
-        yield from _bands(shape.right, sign)
-    elif type(shape) is Mirror:
-        yield from _bands(shape.base, -sign)
-    elif band := band_of(shape):
-        yield replace(band, sign=sign)
+        L = float(band.at(search.best))
+        yield band, L + _LOOSER * abs(L) * (len(search.loss) > 1)

@@ -11,7 +11,7 @@ from decomp.arrays import Array
 from decomp.data.samples import Sample
 from decomp.inference.noise import running_mean, squared_noise
 from decomp.kernels.intervals import convex_floor
-from decomp.shapes.bands import Band
+from decomp.shapes.bounds import DerivativeBound
 
 
 class Windows:
@@ -43,7 +43,7 @@ class Windows:
         z = -special.ndtri((1 - level) / 2 / len(lengths) / counts)
         self.margins = np.repeat(z, counts) * np.sqrt(sums[4:].max(axis=0).clip(0)) / sums[0] + 1e-9
 
-    def bounds(self, band: Band, L: float, u: Array) -> Array:
+    def bounds(self, band: DerivativeBound, L: float, u: Array) -> Array:
         """Lower and upper ends at u for any f with ``sign * f^(k) >= -L``."""
         power, means = (u, self.centres) if band.k == 1 else (u**2 / 2, self.squares)
         g = band.sign * self.means + L * means

@@ -13,11 +13,11 @@ from scipy.special import log_ndtr
 
 from decomp.arrays import Array, Index
 from decomp.data.samples import Sample
-from decomp.engines.base import Engine, Stage
-from decomp.engines.choose import basis_for, kernel_band, make_engine
-from decomp.engines.general import GeneralEngine
 from decomp.inference.noise import running_mean, squared_noise
 from decomp.inference.smoothers import local_lines
+from decomp.solvers.base import Engine, Stage
+from decomp.solvers.choose import basis_for, kernel_bound, make_engine
+from decomp.solvers.general import GeneralEngine
 
 FOLDS = 4
 
@@ -80,12 +80,12 @@ class _Projector:
     def __init__(self, stage: Stage, sample: Sample, L: Array) -> None:
         self.stage, self.L = stage, L
         self.rows: Sample | None = None
-        self.general = kernel_band(stage) is None
+        self.general = kernel_bound(stage) is None
         if self.general:
             # A declared class may depend on its points, so it always gets all of them.
             pooled = sample.pooled()
             self.engine: Engine = GeneralEngine(stage, pooled, basis_for(stage, pooled.x))
-        self.accuracy = 1e-3 if self.general or stage.survey.order > 2 else 1e-6
+        self.accuracy = 1e-3 if self.general or stage.trace.order > 2 else 1e-6
 
     def gap(self, rows: Sample, p: Array) -> Array:
         """p less its projection; zero if the solver's error could set its direction."""

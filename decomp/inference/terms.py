@@ -10,7 +10,7 @@ from decomp.bases.curve import Curve
 from decomp.bases.knots import separated
 from decomp.bases.spline import Spline
 from decomp.data.samples import Sample, Scale, spread_rows
-from decomp.engines.jumps import find_steps
+from decomp.solvers.jumps import find_steps
 
 Design = tuple[Index, Array]  # for each point, the columns that it uses and their values
 

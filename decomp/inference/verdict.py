@@ -7,13 +7,14 @@ import numpy as np
 
 from decomp.arrays import Array
 from decomp.data.tables import Data
-from decomp.engines.base import Stage
 from decomp.errors import DataError, EmptyClassError, ShapeError
 from decomp.inference.splitting import SplitTest, combined_pvalue
 from decomp.models.axis import Axis
 from decomp.settings import Settings
-from decomp.shapes.base import Additive, Shape
+from decomp.shapes.base import Shape
 from decomp.shapes.smooth import Smooth
+from decomp.shapes.sums import Additive
+from decomp.solvers.base import Stage
 
 Stretch = tuple[float, float, float, float]  # start, end, largest gap, share of the strength
 
@@ -63,7 +64,7 @@ class Verdict:
                 f"{len(axis.sample)}."
             )
         self.L, rng = _fixed_L(stage), np.random.default_rng([seed, 1])
-        self.test = SplitTest(axis.sample, stage.survey.order, splits, rng)
+        self.test = SplitTest(axis.sample, stage.trace.order, splits, rng)
         self.z = self.test.scores(stage, self.L)
 
     @cached_property
@@ -100,7 +101,7 @@ class Verdict:
 
     def _pose(self, shape: Shape) -> tuple[Axis, Stage]:
         axis, stage = Axis.of(self.data, Settings(seed=self.seed)).stage(shape)
-        if stage.survey.record.cycle:
+        if stage.trace.cycle:
             raise ShapeError(
                 f"{shape!r} cannot be tested: a periodic class folds x into one cycle, which hides "
                 "whether the cycles agree. To test a shape within the cycle, pass x % period."
@@ -124,10 +125,10 @@ def _require_testable(shape: object, data: Data) -> None:
 
 
 def _fixed_L(stage: Stage) -> Array:
-    given = [relaxation.given for relaxation, _ in stage.survey.record.relaxations]
+    given = [constant.given for constant in stage.trace.constants]
     if any(L is None or len(L) != 1 for L in given):
         raise ShapeError(
-            f"{stage.survey.shape!r} cannot be tested: its L is not fixed, and some L fits any "
+            f"{stage.trace.shape!r} cannot be tested: its L is not fixed, and some L fits any "
             "data. Give one, as in F(1, L=2.0); or test C(1), and call lower_bound() on the result."
         )
     return np.array(given, dtype=float).reshape(-1)

@@ -10,13 +10,13 @@ from decomp.bases.curve import Curve
 from decomp.data.samples import Sample, Scale, sort_rows
 from decomp.data.splits import Split, make_splits
 from decomp.data.tables import Data
-from decomp.engines.base import Stage
-from decomp.engines.choose import search_bins
 from decomp.errors import DataError
 from decomp.settings import Settings
 from decomp.shapes.base import Shape
-from decomp.shapes.function import Units
-from decomp.shapes.survey import survey
+from decomp.shapes.trace import trace
+from decomp.shapes.unknown import Units
+from decomp.solvers.base import Stage
+from decomp.solvers.choose import search_bins
 
 
 @dataclass(frozen=True)
@@ -48,9 +48,9 @@ class Axis:
 
     def stage(self, shape: Shape) -> tuple["Axis", Stage]:
         """Pose stage one: on this axis, or on one wrapped into a cycle if the class is periodic."""
-        axis, found = self, survey(shape, self.sample.x, self.units)
-        if found.record.cycle:
-            start, period = found.record.cycle
+        axis, found = self, trace(shape, self.sample.x, self.units)
+        if found.cycle:
+            start, period = found.cycle
             scale = self.units.x
             scale = Scale(scale.origin if start is None else start, period or scale.unit, True)
             axis = Axis.of(

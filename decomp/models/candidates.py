@@ -4,7 +4,7 @@ from typing import Any
 
 from decomp.data.tables import Data
 from decomp.errors import DataError, ShapeError
-from decomp.shapes.base import Additive
+from decomp.shapes.sums import Additive
 
 
 def read_shapes(shape: Any, data: Data, estimator: str) -> list[Any]:

@@ -10,8 +10,9 @@ from decomp.models.base import Model
 from decomp.models.joint import fit_joint
 from decomp.models.univariate import fit_univariate
 from decomp.settings import Settings
-from decomp.shapes.base import Additive, Shape
+from decomp.shapes.base import Shape
 from decomp.shapes.smooth import Smooth
+from decomp.shapes.sums import Additive
 from decomp.shapes.terms import Categorical
 
 

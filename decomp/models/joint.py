@@ -12,15 +12,15 @@ from decomp.arrays import Array, Index, Mask
 from decomp.data.points import Frame, Points, shuffled_points
 from decomp.data.splits import Split, make_splits
 from decomp.data.tables import Data, Table
-from decomp.engines.joint.base import JointStage, Surface
-from decomp.engines.joint.choose import fitter, pose, sizes
-from decomp.engines.reweighting import ranking_tolerance
 from decomp.errors import DataError, EmptyClassError
 from decomp.models.base import Model, path_frame
-from decomp.selection.search import Dial, Path
+from decomp.selection.grids import grids
+from decomp.selection.search import Grid, Path
 from decomp.settings import Settings
 from decomp.shapes.base import Shape
-from decomp.shapes.joint_terms import Bowl, Ramp
+from decomp.solvers.joint.base import JointStage, Surface
+from decomp.solvers.joint.choose import fitter, pose, sizes
+from decomp.solvers.reweighting import ranking_tolerance
 from decomp.two_stage import HeldOut, two_stage
 
 MOST_HELD_OUT = 20_000  # rows of a split that score the candidates
@@ -38,16 +38,8 @@ class JointTask:
     settings: Settings
 
     @cached_property
-    def dials(self) -> list[Dial]:
-        frame, dials = self.stage.frame, []
-        spans = np.ptp(self.stage.terms(frame.user(self.rows.x)), axis=0)
-        for (relaxation, _), span in zip(self.stage.relaxations, spans, strict=True):
-            ladder = Dial(relaxation.given, relaxation.signed, first=0.25, rounds=3)
-            if isinstance(relaxation.by, Bowl):
-                ladder = replace(ladder, first=2.0, ratio=3.0, rounds=2)
-                span = (frame.unit * frame.top).max() ** 2
-            dials.append(replace(ladder, first=ladder.first * frame.y.unit / (span or 1.0)))
-        return dials
+    def grids(self) -> list[Grid]:
+        return grids(self.stage, self.rows.x)
 
     @property
     def w(self) -> Array:
@@ -55,7 +47,7 @@ class JointTask:
 
     @property
     def _thins(self) -> bool:
-        return self.stage.solver == "auto" and not all(dial.given for dial in self.dials)
+        return self.stage.solver == "auto" and not all(grid.given for grid in self.grids)
 
     def splits(self) -> list[Split]:
         splits = make_splits(self.settings.cv, self.data, self.order, self.settings.rng())
@@ -108,11 +100,7 @@ class JointModel(Model):
 
     @property
     def L_names(self) -> list[str]:
-        """`L_age` for a column's own L; otherwise `L`, or `L1`, `L2`, ..."""
-        bys, names = [r.by for r, _ in self.stage.relaxations], self.stage.frame.names
-        if len(bys) == len(names) > 1 and all(isinstance(by, Ramp) for by in bys):
-            return [f"L_{name}" for name in names]
-        return ["L"] if len(bys) == 1 else [f"L{j + 1}" for j in range(len(bys))]
+        return [constant.name for constant in self.stage.trace.constants]
 
     @property
     def path(self) -> pd.DataFrame:

@@ -13,21 +13,22 @@ from decomp.arrays import Array, Mask
 from decomp.bases.curve import Curve
 from decomp.data.splits import Split
 from decomp.data.tables import Data, Table
-from decomp.engines.choose import basis_for
-from decomp.engines.condensing import training_rows
-from decomp.engines.other_losses import ExpressionEngine
-from decomp.engines.verified import CVXPY_LOCK, solve_verified
 from decomp.losses import Quantile
 from decomp.models.axis import Axis
 from decomp.models.base import Model
 from decomp.models.bundle import Bundle
 from decomp.models.choose import fit_model
 from decomp.models.univariate import UnivariateTask, univariate_model
-from decomp.selection.search import Dial
+from decomp.selection.search import Grid
 from decomp.settings import Settings
-from decomp.shapes.base import Additive, Intersection, Mirror, Shape, Wrapper
+from decomp.shapes.base import Intersection, Mirror, Shape, Wrapper
 from decomp.shapes.joint import Convex
 from decomp.shapes.orders import C, Sigma
+from decomp.shapes.sums import Additive
+from decomp.solvers.choose import basis_for
+from decomp.solvers.condensing import training_rows
+from decomp.solvers.other_losses import ExpressionEngine
+from decomp.solvers.verified import CVXPY_LOCK, solve_verified
 from decomp.two_stage import HeldOut, Result, two_stage
 
 _MOST_ROWS = 5000  # in the problem of all quantiles together; more are condensed
@@ -59,8 +60,8 @@ class QuantilesTask:
     tasks: Sequence[UnivariateTask]
 
     @property
-    def dials(self) -> list[Dial]:
-        return self.tasks[0].dials
+    def grids(self) -> list[Grid]:
+        return self.tasks[0].grids
 
     @property
     def w(self) -> Array:
@@ -97,7 +98,7 @@ class QuantilesTask:
         solved = solve_verified(problem, [v for u in unknowns for v in u.variables], stage.solver)
         name = f"{engines[0].name}, all quantiles together"
         coefficients = solved[:: len(unknowns[0].variables)]
-        return [(stage.survey.curve(basis, c, L / stage.L_units), name) for c in coefficients]
+        return [(stage.curve(basis, c, L), name) for c in coefficients]
 
 
 def fit_quantiles(shape: Any, data: Data, settings: Settings, qs: Sequence[float]) -> Quantiles:

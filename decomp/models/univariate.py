@@ -11,17 +11,17 @@ from decomp.arrays import Array, Index, Mask
 from decomp.bases.curve import Curve
 from decomp.data.splits import Split
 from decomp.data.tables import Data, Table
-from decomp.engines.base import Stage
-from decomp.engines.choose import fineness, has_path_kernel, kernel_band, make_engine
-from decomp.engines.levels import aimed_level
 from decomp.losses import Quantile
 from decomp.models.axis import Axis, Fitted
 from decomp.models.base import Model, path_frame
-from decomp.selection.search import Dial, Path
+from decomp.selection.grids import grids
+from decomp.selection.search import Grid, Path
 from decomp.settings import Settings
 from decomp.shapes.base import Shape
-from decomp.shapes.function import evaluate_by
-from decomp.shapes.relaxation import Power, Relaxation
+from decomp.shapes.relaxation import Power, Relaxation, evaluate_by
+from decomp.solvers.base import Stage
+from decomp.solvers.choose import fineness, has_path_kernel, kernel_bound, make_engine
+from decomp.solvers.levels import aimed_level
 from decomp.two_stage import HeldOut, Result, two_stage
 
 
@@ -33,16 +33,8 @@ class UnivariateTask:
     stage: Stage
 
     @cached_property
-    def dials(self) -> list[Dial]:
-        if has_path_kernel(self.stage):
-            ladder = Dial(first=0.05, ratio=1.09, rungs=80, growth=20, refine=10, rounds=2)
-        else:
-            ladder = Dial(first=0.5, ratio=1.0 + 0.75 * self.stage.survey.order)
-        relaxations = [relaxation for relaxation, _ in self.stage.survey.record.relaxations]
-        return [
-            replace(ladder, given=r.given, signed=r.signed, first=ladder.first * unit)
-            for r, unit in zip(relaxations, self.stage.L_units, strict=True)
-        ]
+    def grids(self) -> list[Grid]:
+        return grids(self.stage, self.axis.sample.x)
 
     @property
     def w(self) -> Array:
@@ -53,8 +45,8 @@ class UnivariateTask:
         """The reduced problem for the search, unless the full one is cheap or was asked for."""
         if self.stage.solver != "auto" or has_path_kernel(self.stage):
             return None
-        affordable = 5000 if kernel_band(self.stage) else 1000
-        if all(dial.given for dial in self.dials) and len(self.axis.sample.tie_ends) <= affordable:
+        affordable = 5000 if kernel_bound(self.stage) else 1000
+        if all(grid.given for grid in self.grids) and len(self.axis.sample.tie_ends) <= affordable:
             return None
         sample, bins, times = self.axis.sample, self.axis.bins, fineness(self.stage)
         if times == 1:
@@ -77,7 +69,7 @@ class UnivariateTask:
     def aimed(self, L: Array, rows: Mask | None) -> Stage:
         """The stage of the final fit. If L was learned, a quantile's level is corrected too."""
         stage, loss, sample = self.stage, self.stage.loss, self.axis.sample
-        if type(loss) is not Quantile or loss.q == 0.5 or all(dial.given for dial in self.dials):
+        if type(loss) is not Quantile or loss.q == 0.5 or all(grid.given for grid in self.grids):
             return stage
         fit = make_engine(stage, sample, rows).fit(L)
         level = aimed_level(loss.q, fit, sample if rows is None else sample.take(rows))
@@ -86,11 +78,11 @@ class UnivariateTask:
 
 @dataclass(frozen=True)
 class UnivariateModel(Model):
-    """A member of one class. `relaxations` pairs each with the sign that it has in f."""
+    """A member of one class."""
 
     shape: Shape
     f: Fitted
-    relaxations: tuple[tuple[Relaxation, int], ...]
+    relaxations: tuple[Relaxation, ...]
     search: Path
     engine: str
 
@@ -113,18 +105,20 @@ class UnivariateModel(Model):
         """The term that turns f into g. With several relaxations, that of the first."""
         if not self.relaxations:
             return np.zeros(len(x))
-        (relaxation, sign), scale = self.relaxations[0], self.f.units.x
+        relaxation, scale = self.relaxations[0], self.f.units.x
         if scale.periodic:
             x = scale.user(scale.standard(x))
         if isinstance(relaxation.by, Power) and (
             from_start or abs(scale.origin) > 100 * scale.unit
         ):
             x = x - scale.origin  # about a distant zero, the power would swamp every digit of f
-        return sign * self.search.best[0] * evaluate_by(relaxation.by, x)
+        return (
+            relaxation.sign * self.search.best[relaxation.constant] * evaluate_by(relaxation.by, x)
+        )
 
     def facts(self) -> dict[str, Any]:
         facts: dict[str, Any] = {"class": self.shape}
-        if self.relaxations:
+        if len(self.search.best):
             tried = len(self.search.loss)
             how = f"chosen from {tried} candidates" if tried else "fixed"
             per_day = "" if self.f.units.column.kind == "numbers" else ", with x in days"
@@ -150,8 +144,8 @@ def fit_on_axis(shape: Shape, axis: Axis) -> UnivariateModel:
 def univariate_model(
     stage: Stage, settings: Settings, result: Result[tuple[Curve, str]]
 ) -> UnivariateModel:
-    shape, record = stage.survey.shape, stage.survey.record
-    curves = [stage.survey.continued(curve, settings.extrapolate) for curve, _ in result.fits]
+    shape, record = stage.trace.shape, stage.trace
+    curves = [stage.trace.continued(curve, settings.extrapolate) for curve, _ in result.fits]
     f = Fitted(Curve.mean(curves), stage.units, record.bounds, settings.extrapolate == "raise")
     path = replace(result.path, loss=settings.loss.in_units(result.path.loss, stage.units.y))
     return UnivariateModel(shape, f, tuple(record.relaxations), path, result.fits[0][1])

@@ -14,28 +14,50 @@ from decomp.selection.selectors import Selector
 # From candidates (rows) and a count of blocks: each block's mean loss, and its weight.
 Evaluate = Callable[[Array, int], tuple[Array, Array]]
 
+_STIFFEST = 1e3  # weight of a penalty, in its units, at which a typical function is flattened
 _WIDEST = 1e18  # ratio of the largest candidate to the smallest
 
 
 @dataclass(frozen=True)
-class Dial:
-    """How to search one L: over `given` values, or else along a geometric ladder.
+class Grid:
+    """How to search one constant: over `given` values, or else along a geometric sequence.
 
-    The ladder has 0, and `rungs` values from `first` up by `ratio`. It grows by `growth` rungs at a
-    time, until the loss has risen by what `patience` needless degrees of freedom would add, in
-    case the rise is a bump before the real minimum.
-    Then, `rounds` times, `refine` values are put on each side of the best.
+    The sequence has 0, and `length` steps t from `first` up by `ratio`. It grows by `growth` steps
+    at a time, until the loss has risen by what `patience` needless degrees of freedom would add, in
+    case the rise is a bump before the real minimum. Then, `rounds` times, `refine` steps are put on
+    each side of the best.
+
+    The constant is ``origin + unit * t``. A penalty's weight is `falling` instead, from one that
+    flattens any fit, so that on every grid a longer step gives a richer fit.
     """
 
     given: tuple[float, ...] | None = None
     signed: bool = False
     first: float = 1.0
     ratio: float = 2.0
-    rungs: int = 4
+    length: int = 4
     growth: int = 1
     refine: int = 1
     rounds: int = 4
     patience: float = 20.0
+    unit: float = 1.0
+    origin: float = 0.0
+    falling: bool = False
+
+    def values(self, steps: Array) -> Array:
+        if self.given:
+            return -steps if self.falling else steps
+        if self.falling:
+            return self.unit / (steps + _STIFFEST**-0.5) ** 2
+        values = self.origin + self.unit * steps
+        return values if self.signed else np.maximum(values, 0.0)
+
+    @property
+    def loose(self) -> float:
+        """A value that binds little."""
+        if self.given:
+            return min(self.given) if self.falling else max(self.given)
+        return float(self.values(np.array(self.first * self.ratio ** (self.length + 2))))
 
     @property
     def fixed(self) -> bool:
@@ -63,14 +85,14 @@ class Path:
         return float(self.loss[(self.Ls == L).all(axis=1)][0])
 
 
-def search(evaluate: Evaluate, dials: Sequence[Dial], selector: Selector, rows: int) -> Path:
-    """Choose a value for each dial, given `rows` held-out rows. Several take turns, twice over."""
+def search(evaluate: Evaluate, grids: Sequence[Grid], selector: Selector, rows: int) -> Path:
+    """Choose each constant, given `rows` held-out rows. Coordinate search, two passes."""
     trials = _Trials(evaluate, selector)
-    # Dials that wait for their turn start loose, so that they do not bind the others.
-    L = np.array([max(d.given) if d.given else d.first * d.ratio ** (d.rungs + 2) for d in dials])
-    free = [j for j, dial in enumerate(dials) if not dial.fixed]
+    # Constants that wait for their turn start loose, so that they do not bind the others.
+    L = np.array([grid.loose for grid in grids])
+    free = [j for j, grid in enumerate(grids) if not grid.fixed]
     for j in free * min(len(free), 2):
-        L[j] = _Line(trials, L, j).search(dials[j], rows)
+        L[j] = _Line(trials, L, j, grids[j]).search(rows)
     Ls = np.array(sorted(trials.losses)) if free else L[None]
     loss = trials.measure(Ls) @ trials.shares
     if not np.isfinite(loss).any():
@@ -88,7 +110,7 @@ class _Trials:
 
     def measure(self, Ls: Array) -> Array:
         keys = list(map(tuple, Ls.tolist()))
-        new = [key for key in keys if key not in self.losses]
+        new = [key for key in dict.fromkeys(keys) if key not in self.losses]
         blocks = self.selector.blocks(len(self.losses) + len(new))
         if blocks != self.blocks:
             self.blocks, new = blocks, [*self.losses, *new]
@@ -100,22 +122,28 @@ class _Trials:
 
 
 class _Line:
-    """The candidates along one dial, with the others held."""
+    """The candidates along one grid, with the others held."""
 
-    def __init__(self, trials: _Trials, L: Array, axis: int) -> None:
-        self.trials, self.L, self.axis = trials, L.copy(), axis
-        self.values, self.loss, self.best = np.empty(0), np.empty(0), 0
+    def __init__(self, trials: _Trials, L: Array, axis: int, grid: Grid) -> None:
+        self.trials, self.L, self.axis, self.grid = trials, L.copy(), axis, grid
+        self.steps, self.loss, self.best = np.empty(0), np.empty(0), 0
 
-    def search(self, dial: Dial, rows: int) -> float:
-        if dial.given:
-            self._add(np.array(dial.given))
-            return self.values[self.best]
-        ladder = dial.first * dial.ratio ** np.arange(dial.rungs)
-        self._add(np.concatenate([[0.0], ladder, -ladder[: dial.rungs * dial.signed]]))
-        for end in (-1, 0)[: 1 + dial.signed]:
-            while self._open(end, min(dial.patience / rows, 0.2)):
-                if abs(self.values[end]) > dial.first * _WIDEST:
-                    if self.best == end % len(self.values):
+    def search(self, rows: int) -> float:
+        if self.grid.given:
+            self._add(self.grid.values(np.array(self.grid.given)))
+        else:
+            self._explore(rows)
+        return float(self.grid.values(self.steps[self.best]))
+
+    def _explore(self, rows: int) -> None:
+        grid = self.grid
+        both_ways = (grid.signed or grid.origin > 0) and not grid.falling
+        steps = grid.first * grid.ratio ** np.arange(grid.length)
+        self._add(np.concatenate([[0.0], steps, -steps[: grid.length * both_ways]]))
+        for end in (-1, 0)[: 1 + both_ways]:
+            while self._open(end, min(grid.patience / rows, 0.2)):
+                if abs(self.steps[end]) > grid.first * _WIDEST:
+                    if self.best == end % len(self.steps):
                         message = (
                             "The held-out loss still falls at the largest L; try a lower order."
                         )
@@ -123,36 +151,37 @@ class _Line:
                     break
                 inner = self.loss[1 if end == 0 else -2]
                 stride = 2 if self.loss[end] < inner - 0.1 * _size(inner) else 1  # still far off
-                self._add(self.values[end] * dial.ratio ** (stride * np.arange(1, dial.growth + 1)))
-        near = self.values[max(self.best - 1, 0) : self.best + 2]
+                self._add(self.steps[end] * grid.ratio ** (stride * np.arange(1, grid.growth + 1)))
+        near = self.steps[max(self.best - 1, 0) : self.best + 2]
         skipped = [
             np.copysign(np.sqrt(a * b), a)
             for a, b in pairwise(near)
-            if a * b > 0 and max(a / b, b / a) > dial.ratio**1.5
+            if a * b > 0 and max(a / b, b / a) > grid.ratio**1.5
         ]
         if skipped:
             self._add(np.array(skipped))
-        steps = np.arange(1, dial.refine + 1) / (dial.refine + 1)
-        for _ in range(dial.rounds):
-            centre = self.values[self.best]
-            near = self.values[max(self.best - 1, 0) : self.best + 2]
+        steps = np.arange(1, grid.refine + 1) / (grid.refine + 1)
+        for _ in range(grid.rounds):
+            centre = self.steps[self.best]
+            near = self.steps[max(self.best - 1, 0) : self.best + 2]
             self._add((centre + np.outer(near - centre, steps)).ravel())
-        return self.values[self.best]
 
     def _open(self, end: int, rise: float) -> bool:
-        """Whether a better L may lie beyond this end (0 or -1) of the ladder."""
+        """Whether a better L may lie beyond this end (0 or -1) of the grid."""
         loss, inner = self.loss[end], self.loss[1 if end == 0 else -2]
         if np.isinf(loss):
             return end == -1 and not np.isfinite(self.loss).any() and len(self.loss) < 30
         if abs(loss - inner) <= 1e-7 * _size(loss) + 1e-13:
-            return False  # L no longer binds
+            # The constant no longer binds, unless a penalty has yet to let the fit move at all.
+            stuck = self.grid.falling and np.ptp(self.loss) <= 1e-7 * _size(loss)
+            return bool(stuck) and len(self.loss) < 3 * self.grid.length
         floor = self.loss.min()
         return self.best == end % len(self.loss) or loss < floor + _size(floor) * rise
 
-    def _add(self, values: Array) -> None:
-        self.values = np.array(sorted({*self.values.tolist(), *values.tolist()}))
-        Ls = self.L[None].repeat(len(self.values), axis=0)
-        Ls[:, self.axis] = self.values
+    def _add(self, steps: Array) -> None:
+        self.steps = np.array(sorted({*self.steps.tolist(), *steps.tolist()}))
+        Ls = self.L[None].repeat(len(self.steps), axis=0)
+        Ls[:, self.axis] = self.grid.values(self.steps)
         losses = self.trials.measure(Ls)
         self.loss = losses @ self.trials.shares
         feasible = np.flatnonzero(np.isfinite(self.loss))
@@ -160,7 +189,7 @@ class _Line:
             criterion = self.trials.selector.criterion(losses[feasible])
             # Among ties, the smallest L: rounding must not decide.
             tied = feasible[criterion <= criterion.min() + 1e-9 * _size(self.loss.min()) + 1e-14]
-            self.best = int(tied[np.argmin(np.abs(self.values[tied]))])
+            self.best = int(tied[np.argmin(np.abs(self.steps[tied]))])
 
 
 def _size(loss: float) -> float:

@@ -1,8 +1,11 @@
 """The `Shape` interface and its algebra."""
 
-from abc import ABC, abstractmethod
+import threading
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, fields, is_dataclass
+from importlib import import_module
+from types import ModuleType
 from typing import Any, NoReturn
 
 import cvxpy as cp
@@ -11,14 +14,19 @@ import pandas as pd
 from scipy import sparse
 
 from decomp.errors import ShapeError
+from decomp.shapes.constants import read_candidates
 from decomp.shapes.latex import text
-from decomp.shapes.relaxation import Candidates, Relaxation, read_candidates
+from decomp.shapes.tilts import Tilt, read_per_column
+
+# cvxpy numbers and compiles expressions through global state.
+CVXPY_LOCK = threading.RLock()
 
 
-class Shape(ABC):
-    """A convex class of functions. A subclass writes one method, `constraints`.
+class Shape:
+    """A class of functions. A subclass writes `constraints`, `penalty`, or both.
 
-    ``A & B`` is the intersection, and ``-A`` the class of the functions -f for f in A.
+    ``A & B`` is the intersection, whose penalty is the sum of theirs, and ``-A`` is the class of
+    the functions -f for f in A.
 
     Examples
     --------
@@ -31,9 +39,13 @@ class Shape(ABC):
     array([1., 2.])
     """
 
-    @abstractmethod
     def constraints(self, f: Any) -> list[cp.Constraint]:
         """The cvxpy constraints that put the `Function` f in the class."""
+        return []
+
+    def penalty(self, f: Any) -> cp.Expression | None:
+        """A convex cvxpy expression. Stage one minimises the mean loss plus this."""
+        return None
 
     @property
     def joint(self) -> bool:
@@ -48,30 +60,34 @@ class Shape(ABC):
         Parameters
         ----------
         by : callable, optional
-            A NumPy function of x. Built-in cones have a default, such as x^k / k! for ``C(k)``.
+            A NumPy function of x, which is an (n, d) array for a joint class. Built-in cones have a
+            default: x^k / k! for ``C(k)``, half the squared norm for `Convex`, and for `Monotone`
+            each column, with an L of its own.
         L : float or list of float, optional
-            A fixed value, or candidates, in the data's units. By default L is searched.
+            A fixed value, or candidates, in the data's units. By default L is searched. With an L
+            for each column: one number for all, or a list or dict with such an entry for each.
         signed : bool
             Search negative L too.
         """
-        by = self.default_relaxation() if by is None else by
-        if not callable(by):
-            raise ShapeError(f"relax(by=...) takes a function of x, found {by!r}.")
-        return Relaxed(self, by, read_candidates(L), bool(signed))
+        term = self.default_relaxation() if by is None else by
+        if not (callable(term) or isinstance(term, Tilt)):
+            raise ShapeError(f"relax(by=...) takes a function of x, found {term!r}.")
+        each = isinstance(term, Tilt) and not term.bend
+        L = read_per_column(L, read_candidates) if each else read_candidates(L)
+        return Relaxed(self, term, L, bool(signed))
 
-    def default_relaxation(self) -> Callable[..., Any]:
+    def default_relaxation(self) -> Any:
         """The `by` of ``relax()``."""
-        raise ShapeError(f"Say what to relax {self!r} by, as in .relax(by=lambda x: x**2).")
+        example = "x[:, 0] * x[:, 1]" if self.joint else "x**2"
+        raise ShapeError(f"Say what to relax {self!r} by, as in .relax(by=lambda x: {example}).")
 
     def between(self, low: Any = None, high: Any = None) -> "Shape":
         """The class of f that have this shape for low <= x <= high. None leaves an end open."""
         return Between(self, low, high)
 
-    def on(self, column: str | int) -> "Additive":
-        """This class as the term of an additive model for a column, given by name or position."""
-        if self.joint:
-            raise ShapeError(f"{self!r} spans all columns, so it cannot be a term for one.")
-        return Additive(((column, self),))
+    def on(self, *columns: str | int, by: str | int | None = None) -> Any:
+        """This class as a term of a sum, for columns that are given by name or position."""
+        return _sums().term(self, columns, by)
 
     def latex(self, f: str = "f") -> str:
         """The class's condition on the function written `f`. Override it to show your own."""
@@ -82,17 +98,16 @@ class Shape(ABC):
             raise ShapeError(
                 f"& joins two shapes, found {other!r}. For one column: (A & B).on(...)."
             )
-        if other.joint and not self.joint:
-            return other & self  # a joint class knows which others it can take
-        if self.joint != other.joint:
-            raise ShapeError(f"One of {self!r} and {other!r} spans all columns and one does not.")
         return Intersection(self, other)
 
     def __neg__(self) -> "Shape":
         return Mirror(self)
 
-    def __add__(self, other: Any) -> NoReturn:
-        raise ShapeError("Give each term of a sum its column, as in F(1).on('a') + C(2).on('b').")
+    def __add__(self, other: Any) -> Any:
+        return _sums().add(self, other)
+
+    def __radd__(self, other: Any) -> Any:
+        return _sums().add(other, self)
 
     def __bool__(self) -> NoReturn:
         raise TypeError("A shape is neither true nor false. Write A & B, not `A and B`.")
@@ -144,16 +159,47 @@ def _state(value: Any) -> dict[str, Any]:
     return vars(value)
 
 
+def _sums() -> ModuleType:
+    """Sums are made of shapes, so that module imports this one."""
+    return import_module("decomp.shapes.sums")
+
+
+def is_built_in(value: Any) -> bool:
+    """Whether a shape holds none of the user's code or arrays, which might change."""
+    if isinstance(value, tuple):
+        return all(map(is_built_in, value))
+    if type(value).__module__.startswith("decomp."):
+        return all(map(is_built_in, vars(value).values()))
+    return value is None or isinstance(value, int | float | str)
+
+
 def constraints_of(shape: Shape, f: Any) -> list[cp.Constraint]:
     """Call a class's `constraints` and check what it returns."""
+    name = type(shape).__name__
+    if type(shape).constraints is Shape.constraints and type(shape).penalty is Shape.penalty:
+        raise ShapeError(
+            f"{name} declares nothing: give it constraints(self, f) or penalty(self, f)."
+        )
+    if shape.joint and getattr(shape, "knots", None) is not None:
+        f.unknown.record.knots.append(shape.knots)  # type: ignore[attr-defined]
     built = shape.constraints(f)
     built = [built] if isinstance(built, cp.Constraint) else built
     if not isinstance(built, list | tuple) or not all(isinstance(c, cp.Constraint) for c in built):
         raise ShapeError(
-            f"{type(shape).__name__}.constraints must return a list of cvxpy constraints, "
-            f"found {built!r}."
+            f"{name}.constraints must return a list of cvxpy constraints, found {built!r}."
         )
     return list(built)
+
+
+def penalty_of(shape: Shape, f: Any) -> cp.Expression | None:
+    """Call a class's `penalty` and check what it returns."""
+    built = shape.penalty(f)
+    if built is not None and not (isinstance(built, cp.Expression) and built.size == 1):
+        raise ShapeError(
+            f"{type(shape).__name__}.penalty must return one number as a cvxpy expression, found "
+            f"{built!r}."
+        )
+    return built
 
 
 @dataclass(frozen=True, repr=False)
@@ -162,11 +208,22 @@ class Intersection(Shape):
     right: Shape
 
     def constraints(self, f: Any) -> list[cp.Constraint]:
-        return constraints_of(self.left, f) + constraints_of(self.right, f)
+        return constraints_of(self.left, f.apart(0)) + constraints_of(self.right, f.apart(1))
+
+    def penalty(self, f: Any) -> cp.Expression | None:
+        left, right = penalty_of(self.left, f.apart(0)), penalty_of(self.right, f.apart(1))
+        return right if left is None else left if right is None else left + right
 
     @property
     def joint(self) -> bool:
-        return self.left.joint
+        return self.left.joint or self.right.joint
+
+    def default_relaxation(self) -> Any:
+        with suppress(ShapeError):
+            left, right = self.left.default_relaxation(), self.right.default_relaxation()
+            if isinstance(left, Tilt) and isinstance(right, Tilt) and (both := left & right):
+                return both
+        return super().default_relaxation()
 
     def latex(self, f: str = "f") -> str:
         return rf"{self.left.latex(f)},\ {self.right.latex(f)}"
@@ -181,6 +238,9 @@ class Wrapper(Shape):
 
     base: Shape
 
+    def penalty(self, f: Any) -> cp.Expression | None:
+        return penalty_of(self.base, f)
+
     @property
     def joint(self) -> bool:
         return self.base.joint
@@ -190,6 +250,13 @@ class Wrapper(Shape):
 class Mirror(Wrapper):
     def constraints(self, f: Any) -> list[cp.Constraint]:
         return constraints_of(self.base, -f)
+
+    def penalty(self, f: Any) -> cp.Expression | None:
+        return penalty_of(self.base, -f)
+
+    def default_relaxation(self) -> Any:
+        by = self.base.default_relaxation()
+        return -by if isinstance(by, Tilt) else super().default_relaxation()
 
     def relax(
         self, by: Callable[..., Any] | None = None, L: Any = None, signed: bool = False
@@ -209,19 +276,23 @@ class Mirror(Wrapper):
 
 @dataclass(frozen=True, repr=False)
 class Relaxed(Wrapper):
-    by: Callable[..., Any]
-    L: Candidates = None
+    """A penalty stays on f itself."""
+
+    by: Any
+    L: Any = None
     signed: bool = False
 
-    @property
-    def relaxation(self) -> Relaxation:
-        return Relaxation(self.by, self.L, self.signed)
-
     def constraints(self, f: Any) -> list[cp.Constraint]:
-        return constraints_of(self.base, f.plus(f.parameter(self.relaxation), self.by))
+        terms = [("L", self.by, self.L)]
+        if isinstance(self.by, Tilt):
+            terms = self.by.terms(f.unknown.units, self.L)
+        for name, by, L in terms:
+            f = f.plus(f.apart().tuned(name, L, self.signed), by)
+        return constraints_of(self.base, f)
 
     def latex(self, f: str = "f") -> str:
-        return self.base.latex(rf"({f} + {self._latex_L()}\,b)")
+        term = self.by.latex() if isinstance(self.by, Tilt) else rf"+ {self._latex_L()}\,b"
+        return self.base.latex(f"({f} {term})")
 
     def _latex_L(self) -> str:
         return f"{self.L:g}" if isinstance(self.L, float) else "L"
@@ -231,8 +302,8 @@ class Relaxed(Wrapper):
         return [f"L={L}"] * (L is not None) + ["signed=True"] * self.signed
 
     def __repr__(self) -> str:
-        by = f"by={getattr(self.by, '__name__', self.by)}"
-        return f"{_grouped(self.base)}.relax({', '.join([by, *self._options()])})"
+        by = [f"by={getattr(self.by, '__name__', self.by)}"] * (not isinstance(self.by, Tilt))
+        return f"{grouped(self.base)}.relax({', '.join(by + self._options())})"
 
 
 @dataclass(frozen=True, repr=False)
@@ -243,44 +314,17 @@ class Between(Wrapper):
     def constraints(self, f: Any) -> list[cp.Constraint]:
         return constraints_of(self.base, f.between(self.low, self.high))
 
+    def penalty(self, f: Any) -> cp.Expression | None:
+        return penalty_of(self.base, f.between(self.low, self.high))
+
     def latex(self, f: str = "f") -> str:
         low = r"-\infty" if self.low is None else text(self.low)
         high = r"\infty" if self.high is None else text(self.high)
         return rf"{self.base.latex(f)} \text{{ on }} [{low}, {high}]"
 
     def __repr__(self) -> str:
-        return f"{_grouped(self.base)}.between({self.low!r}, {self.high!r})"
+        return f"{grouped(self.base)}.between({self.low!r}, {self.high!r})"
 
 
-@dataclass(frozen=True)
-class Additive:
-    """A sum of terms, each a column and its class. Made by ``A.on(a) + B.on(b)``."""
-
-    terms: tuple[tuple[str | int, Any], ...]
-
-    def __add__(self, other: "Additive") -> "Additive":
-        if not isinstance(other, Additive):
-            raise ShapeError(f"Give {other!r} its column with .on(...) before adding it.")
-        return Additive(self.terms + other.terms)
-
-    def __radd__(self, other: Any) -> "Additive":
-        return self if isinstance(other, int) and other == 0 else self + other  # sum() starts at 0
-
-    def __sub__(self, other: "Additive") -> "Additive":
-        return self + -other
-
-    def __neg__(self) -> "Additive":
-        return Additive(tuple((column, -shape) for column, shape in self.terms))
-
-    def __repr__(self) -> str:
-        return " + ".join(f"{_grouped(shape)}.on({column!r})" for column, shape in self.terms)
-
-    def _repr_latex_(self) -> str:
-        names = [f"f_{{{j + 1}}}" for j in range(len(self.terms))]
-        pairs = list(zip(names, self.terms, strict=True))
-        total = " + ".join(f"{f}({text(column)})" for f, (column, _) in pairs)
-        return rf"${total} :\ " + r";\ ".join(shape.latex(f) for f, (_, shape) in pairs) + "$"
-
-
-def _grouped(shape: Shape) -> str:
+def grouped(shape: Shape) -> str:
     return f"({shape!r})" if isinstance(shape, Intersection | Mirror) else repr(shape)

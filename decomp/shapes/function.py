@@ -1,94 +1,45 @@
-"""The unknown function, as a class's `constraints` method sees it."""
+"""The unknown function, as a declaration sees it."""
 
-from dataclasses import dataclass, field, replace
-from typing import Any
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from itertools import combinations_with_replacement
+from numbers import Real
+from typing import Any, Self
 
 import cvxpy as cp
 import numpy as np
+from scipy import sparse
 
-from decomp.arrays import Array
+from decomp.arrays import Array, Mask
+from decomp.bases.lattice import Lattice, Scattered, kron, product, row_products
 from decomp.bases.spline import Spline
-from decomp.data.columns import Column
-from decomp.data.samples import Scale
+from decomp.data.tables import Table
 from decomp.errors import ShapeError
-from decomp.shapes.relaxation import Power, Relaxation
+from decomp.shapes import pairs
+from decomp.shapes.constants import Constant, read_candidates
+from decomp.shapes.relaxation import WHOLE, Relaxation, evaluate_by
+from decomp.shapes.unknown import Claim, Orders, Units, Unknown, Use, derivative_unit
 
-
-@dataclass(frozen=True)
-class Units:
-    """The maps between the user's x and f and the standard ones in which problems are solved."""
-
-    x: Scale = field(default_factory=Scale)
-    y: Scale = field(default_factory=Scale)
-    column: Column = field(default_factory=lambda: Column("x"))
-
-
-@dataclass(frozen=True)
-class Request:
-    """One use of f in a class's constraints: of which derivative, relaxed by what, and where."""
-
-    order: int
-    sign: int
-    relaxed_by: tuple[Any, ...]
-    interval: tuple[float, float]
-
-
-@dataclass
-class Record:
-    """What running a class's constraints has shown about it. Positions are in the user's units."""
-
-    requests: list[Request] = field(default_factory=list)
-    relaxations: list[tuple[Relaxation, int]] = field(default_factory=list)  # each with its sign
-    points: list[float] = field(default_factory=list)  # f is evaluated here
-    cuts: list[float] = field(default_factory=list)  # a sub-interval ends here
-    bounds: tuple[float, float] = (-np.inf, np.inf)
-    cycle: tuple[float | None, float | None] | None = None  # start and period
-
-
-class Unknown:
-    """The cvxpy variables of a spline, in standard units.
-
-    Each derivative that is differenced again is a variable of its own, scaled by its distance from
-    the nearer end. Solvers get plain high differences wrong, and call the result optimal.
-    """
-
-    def __init__(self, basis: Spline, units: Units) -> None:
-        self.basis, self.units = basis, units
-        self.c = cp.Variable(len(basis), name="c")
-        self.variables = [self.c]
-        self.links: list[cp.Constraint] = []
-        self.parameters: list[cp.Parameter] = []
-        self.record = Record()
-        self._levels: list[cp.Expression] = [self.c]
-
-    def derivative(self, m: int) -> cp.Expression:
-        if m == 0:
-            return self.c
-        while len(self._levels) < m:
-            j, x = len(self._levels), self.basis.sites
-            reach = np.minimum(x[j:] - x[0], x[-1] - x[:-j]) / 10
-            if self.units.x.periodic:  # a cycle has no ends
-                reach[:] = 0.1
-            self.variables.append(cp.Variable(len(reach), name=f"d{j}"))
-            level = cp.multiply(reach**-j, self.variables[-1])
-            step = cp.diff(self._levels[-1]) - cp.multiply(self.basis.widths(j), level)
-            self.links.append(cp.multiply(reach ** (j - 1), step) == 0)
-            self._levels.append(level)
-        return cp.multiply(1 / self.basis.widths(m), cp.diff(self._levels[m - 1]))
+MOST_ORDER = 6
+_ROUNDING = 1e-13  # of x in standard units
 
 
 @dataclass(frozen=True, eq=False)
 class Function:
-    """The f that `Shape.constraints` receives. Everything is in the user's units.
+    """The f that `Shape.constraints` and `Shape.penalty` receive, in the user's units.
 
     Dates and durations count days. ``-f`` is the mirrored function.
 
     Attributes
     ----------
     x : ndarray
-        Increasing, distinct points that span the data.
+        Increasing, distinct points that span the data; for several columns, an (m, d) array.
     values : cvxpy.Expression
         f at those points.
+    columns : list of str
+        The columns' names.
+    centres : ndarray
+        The middle of each cell between the knots.
 
     Examples
     --------
@@ -102,150 +53,357 @@ class Function:
 
     unknown: Unknown
     sign: int = 1
-    terms: tuple[tuple[cp.Expression, Any], ...] = ()
-    interval: tuple[float, float] = (-np.inf, np.inf)
+    terms: tuple[tuple[int, Any, Callable[..., Any]], ...] = ()  # each is sign * L * by(x)
+    interval: tuple[float, float] = WHOLE
+    scope: tuple[Any, ...] = ()
+
+    @property
+    def columns(self) -> list[str]:
+        return [column.name for column in self.unknown.columns]
 
     @property
     def x(self) -> Array:
-        sites, scale = self.unknown.basis.sites, self.unknown.units.x
-        sites = sites[self._within(sites, sites)]
+        sites = self.unknown.sites
+        if sites.ndim > 1:
+            return self.unknown.user(sites)
+        sites, (scale,) = sites[self._inside(sites)], self.unknown.scales
         x = scale.user(sites)
         # Undo the round trip's last bit, so that a test such as f.x <= 0.3 sees the user's 0.3.
         short = np.round(x, 12 - int(np.log10(abs(scale.origin) + scale.unit)))
         return np.where(scale.standard(short) == sites, short, x)
 
     @property
-    def values(self) -> cp.Expression:
-        basis, c = self.unknown.basis, self.unknown.c
-        rows = self._within(basis.sites, basis.sites)
-        if not rows.any():
-            return self._unconstrained()
-        picked = (
-            c[np.flatnonzero(rows)] if basis.degree == 1 else basis.design(basis.sites[rows]) @ c
-        )
-        return self._in_units(picked, self.x)
+    def centres(self) -> Array:
+        middles = [(s.breaks[1:] + s.breaks[:-1]) / 2 for s in self.unknown.splines]
+        if isinstance(self.unknown.basis, Spline):
+            return self.unknown.user(middles[0][self._inside(middles[0])])
+        return self.unknown.user(product(middles))
 
-    def derivative(self, m: int) -> cp.Expression:
+    @property
+    def values(self) -> cp.Expression:
+        basis, sites = self.unknown.basis, self.unknown.sites
+        rows = self._inside(sites) if sites.ndim == 1 else np.ones(len(sites), bool)
+        if not rows.any():
+            return _unconstrained()
+        if isinstance(basis, Scattered) or basis.degree == 1:
+            return self._values(_taken(self.unknown.c, rows), self.x, "values")
+        return self._values(basis.design(sites[rows]) @ self.unknown.c, self.x, "values")
+
+    def __call__(self, x: Any) -> cp.Expression:
+        """f at a point, or at several. With one column they may lie outside the data."""
+        points, u, single = self._located(x)
+        design = row_products([s.design(at) for s, at in self._by_column(u)])
+        values = self._values(design @ self.unknown.c, points, "call")
+        return values[0] if single else values
+
+    def derivative(self, m: int, at: Any = None) -> cp.Expression:
         """Derivative m of f, as ``len(f.x) - m`` numbers. Bounds on them hold between the x too.
 
         They are divided differences times m! for a piecewise linear f, and B-spline coefficients
-        for a smoother one.
+        for a smoother one. With `at`, it is the derivative at those points instead, so that
+        ``f.derivative(m, at=f.x)`` lines up with ``f.x`` and ``f.values``.
         """
-        if not isinstance(m, int | np.integer) or not 0 <= m <= 6:
-            raise ShapeError(f"f.derivative(m) takes a whole number from 0 to 6, found {m!r}.")
-        self._note(m)
-        basis, units = self.unknown.basis, self.unknown.units
-        left, right = basis.supports(m)
-        if basis.degree == 1:
-            rows = self._within(left, right) if m else self._within(basis.sites, basis.sites)
-        else:
-            low, high = self._standard_interval()
-            rows = (right > low + 1e-13) & (left < high - 1e-13)
-        if not rows.any():
-            return self._unconstrained()
-        standard = (
-            self.unknown.derivative(m) if m else self.unknown.c + units.y.origin / units.y.unit
-        )
-        total = self.sign * units.y.unit / units.x.unit**m * standard
-        for L, by in self.terms:
-            total = total + L * self._derivative_of(by, m)
-        return total if rows.all() else total[np.flatnonzero(rows)]
+        orders = self._one_column(m, "derivative(m)")
+        return self._coefficients(orders, "derivative") if at is None else self._at(orders, at)
 
-    def __call__(self, x: Any) -> cp.Expression:
-        """f at a point, or at several. They may lie outside the data."""
-        units = self.unknown.units
-        points = np.array([units.column.locate(point) for point in np.atleast_1d(x)])
-        self.unknown.record.points.extend(points.tolist())
-        values = self._in_units(
-            self.unknown.basis.design(units.x.standard(points)) @ self.unknown.c, points
-        )
-        return values if np.ndim(x) else values[0]
+    def partial(self, *columns: str | int, at: Any = None) -> cp.Expression:
+        """The derivative by each of the columns in turn, or that at the points `at`.
 
-    def __neg__(self) -> "Function":
-        return replace(self, sign=-self.sign, terms=tuple((-L, by) for L, by in self.terms))
+        ``partial(0)`` is the slope in column 0, ``partial(0, 1)`` the cross derivative, and
+        ``partial("age", "age")`` the curvature in age. All line up with each other, and a convex
+        constraint on slopes and cross derivatives holds everywhere.
+        """
+        unknown = self.unknown
+        positions = [Table(unknown.columns, ()).position(column) for column in columns]
+        orders = tuple(positions.count(j) for j in range(len(unknown.columns)))
+        if at is not None:
+            return self._at(orders, at)
+        if not positions:
+            return self.values
+        total = self._coefficients(orders, "derivative")
+        if isinstance(unknown.basis, Spline) or not unknown.aligned or self._lacks(orders):
+            return total
+        return kron([s.control_points(m) for s, m in self._by_column(orders)]) @ total
 
-    def between(self, low: Any, high: Any) -> "Function":
+    def norm(self, m: int = 0, p: float = 2) -> cp.Expression:
+        """The L^p norm of derivative m over the range of x. p is from 1 to ``np.inf``."""
+        orders, p = self._one_column(m, "norm(m, p)"), np.inf if p == "inf" else p
+        if not isinstance(p, Real) or not p >= 1:
+            raise ShapeError(f"f.norm(m, p) takes a p from 1 to np.inf, found {p!r}.")
+        if p == np.inf:
+            return cp.norm_inf(self._coefficients(orders, "derivative"))
+        if p == 1 and m:
+            return self.variation(m - 1)
+        values, weights = self._quadrature(orders, "norm", p)
+        return cp.norm(cp.multiply(weights ** (1 / p), values), p)
+
+    def variation(self, m: int = 0) -> cp.Expression:
+        """The total variation of derivative m over the range of x: all its rises and falls."""
+        c = self._coefficients(self._one_column(m, "variation(m)"), "variation")
+        return cp.norm1(cp.diff(c)) if c.size > 1 else cp.Constant(0.0)
+
+    def integral(self) -> cp.Expression:
+        """The integral of f over the range of x, or over the box that several columns span."""
+        values, weights = self._quadrature((0,) * len(self.columns), "integral")
+        return weights @ values
+
+    def roughness(
+        self, order: int | None, jumps: bool = False, ranked: bool = False, adaptive: bool = False
+    ) -> cp.Expression:
+        """The mean over the range of x of the squared derivative of an order, summed over columns.
+
+        None leaves the order to the data. That, and the options of `Smooth`, apply when the whole
+        penalty is a tuned constant times this; otherwise the order is 2, and there are no options.
+        """
+        m, d = _read_order(2 if order is None else order, "roughness(order)"), len(self.columns)
+        volume, total = np.prod([scale.unit for scale in self.unknown.scales]), cp.Constant(0.0)
+        for orders in map(tuple, (m * np.eye(d, dtype=int)).tolist()):
+            options = order, jumps, ranked, adaptive
+            values, weights = self._quadrature(orders, "roughness", options=options)
+            total = total + cp.sum_squares(cp.multiply(np.sqrt(weights / volume), values))
+        return total
+
+    def tuned(self, name: str, given: Any = None, signed: bool = False) -> cp.Parameter:
+        """A constant for stage two to choose. Within one class, a name is one constant.
+
+        `given` is None to search it, a number to fix it, or a list of candidates. The search is
+        over values from 0 up, unless `signed`.
+        """
+        if not isinstance(name, str):
+            raise ShapeError(
+                f"f.tuned takes a name first, as in f.tuned('budget'), found {name!r}."
+            )
+        unknown, given = self.unknown, read_candidates(given, name)
+        constant = Constant(name, (given,) if isinstance(given, float) else given, bool(signed))
+        if (key := (self.scope, constant)) not in unknown.named:
+            nonneg = not signed and min(constant.given or [0.0]) >= 0
+            unknown.named[key] = cp.Parameter(name=name, nonneg=nonneg)
+            unknown.parameters.append(unknown.named[key])
+            unknown.record.constants.append(constant)
+        return unknown.named[key]
+
+    def apart(self, key: Any = None) -> Self:
+        """The same f, with names for constants that are its own. Equal keys share them."""
+        return replace(self, scope=(*self.scope, object() if key is None else key))
+
+    def __neg__(self) -> Self:
+        terms = tuple((-sign, L, by) for sign, L, by in self.terms)
+        return replace(self, sign=-self.sign, terms=terms)
+
+    def plus(self, L: Any, by: Callable[..., Any]) -> Self:
+        """The function f + L * by(x). If L is tuned, the fit has this as its decomposition."""
+        j, known = self.unknown.index(L), self.unknown.record.relaxations
+        if j is not None and all(relaxation.constant != j for relaxation in known):
+            known.append(Relaxation(j, by, self.sign, self.interval))
+        return replace(self, terms=(*self.terms, (1, L, by)))
+
+    def between(self, low: Any, high: Any) -> Self:
         """f on a sub-interval. None leaves an end open."""
-        locate = self.unknown.units.column.locate
+        if not isinstance(self.unknown.basis, Spline):
+            raise ShapeError("between() is for one column. In a joint class, select rows by f.x.")
+        locate = self.unknown.columns[0].locate
         a, b = -np.inf if low is None else locate(low), np.inf if high is None else locate(high)
         if a >= b:
             raise ShapeError(f"between(low, high) needs low < high, found {low!r} and {high!r}.")
         self.unknown.record.cuts.extend(end for end in (a, b) if np.isfinite(end))
         return replace(self, interval=(max(a, self.interval[0]), min(b, self.interval[1])))
 
-    def parameter(self, relaxation: Relaxation) -> cp.Parameter:
-        """A new L, which the two-stage solver will set."""
-        count = len(self.unknown.parameters)
-        self.unknown.record.relaxations.append((relaxation, self.sign))
-        self.unknown.parameters.append(cp.Parameter(name=f"L{count + 1}" if count else "L"))
-        return self.unknown.parameters[-1]
-
-    def plus(self, L: cp.Expression, by: Any) -> "Function":
-        """The function f + L * by(x)."""
-        return replace(self, terms=(*self.terms, (L, by)))
-
     def within(self, low: float, high: float) -> list[cp.Constraint]:
         """Constraints for low <= f <= high, which predictions outside the data will respect too."""
-        record, f = self.unknown.record, self.derivative(0)
-        if not self.terms and np.isinf(self.interval).all():
-            a, b = sorted([self.sign * low, self.sign * high])
-            record.bounds = max(a, record.bounds[0]), min(b, record.bounds[1])
-        return [f >= low] * (low > -np.inf) + [f <= high] * (high < np.inf)
+        f = self._coefficients((0,) * len(self.columns), "within")
+        return [f >= low, f <= high]
 
     def repeating(self, period: float | None, start: Any) -> list[cp.Constraint]:
         """Constraints that join the two ends; x is wrapped into one period before the fit."""
-        if self.terms or np.isfinite(self.interval).any():
+        unknown = self.unknown
+        self._one_column(0, "repeating")
+        if self.terms or self.interval != WHOLE:
             raise ShapeError(
                 "A periodic class cannot be relaxed or restricted; use A & Periodic()."
             )
-        unknown = self.unknown
-        cycle = None if start is None else unknown.units.column.locate(start), period
+        cycle = None if start is None else unknown.columns[0].locate(start), period
         if unknown.record.cycle not in (None, cycle):
             raise ShapeError("A class can have only one period.")
         unknown.record.cycle = cycle
-        levels = map(unknown.derivative, range(unknown.basis.degree))
+        levels = (unknown.derivative((m,)) for m in range(unknown.splines[0].degree))
         return [level[0] == level[-1] for level in levels]
 
-    def _note(self, order: int) -> None:
-        relaxed_by = tuple(by for _, by in self.terms)
-        self.unknown.record.requests.append(Request(order, self.sign, relaxed_by, self.interval))
+    def monotone(self, signs: Sequence[float]) -> list[cp.Constraint]:
+        """Constraints for f to rise (1) or fall (-1) in each column, on any basis."""
+        unknown = self.unknown
+        if unknown.tracing:
+            return self._claimed(Claim(signs=tuple(self.sign * np.asarray(signs))))
+        if not isinstance(unknown.basis, Scattered):
+            slopes = (self._coefficients(row, "derivative") for row in _orders(len(signs), 1))
+            return [sign * slope >= 0 for sign, slope in zip(signs, slopes, strict=True)]
+        if unknown.planes:  # values may be convex, and monotone, with no one function that is both
+            return [self.sign * sign * unknown.slopes[:, j] >= 0 for j, sign in enumerate(signs)]
+        return pairs.ordered(self.values, unknown.sites * np.asarray(signs))
 
-    def _standard_interval(self) -> Array:
-        scale = self.unknown.units.x
-        return (np.array(self.interval) - scale.origin) / scale.unit
+    def convex(self) -> list[cp.Constraint]:
+        """Constraints for f to be convex in all its columns together, on any basis."""
+        unknown, d = self.unknown, len(self.columns)
+        if unknown.tracing:
+            return self._claimed(Claim(bend=self.sign))
+        if d == 1 and not isinstance(unknown.basis, Scattered):
+            return [self.derivative(2) >= 0]
+        if isinstance(unknown.basis, Lattice) and unknown.basis.degree > 1:
+            # In standard units, so that the entries are of one size.
+            hessian = [
+                kron([s.control_points(m) for s, m in self._by_column(orders)])
+                @ (
+                    self._coefficients(orders, "derivative")
+                    / derivative_unit(unknown.units, orders)
+                )
+                for orders in _orders(d, 2)
+            ]
+            return pairs.semidefinite(hessian, d)
+        slopes = self.sign * unknown.slopes if unknown.planes else cp.Variable(unknown.slopes.shape)
+        return pairs.supported(self.values, unknown.units.y.unit * slopes, unknown.sites)
 
-    def _within(self, left: Array, right: Array) -> np.ndarray:
-        low, high = self._standard_interval()
-        return (left >= low - 1e-13) & (right <= high + 1e-13)
+    def _claimed(self, claim: Claim) -> list[cp.Constraint]:
+        """A trace needs only the meaning of constraints that could number millions."""
+        terms = tuple((self.unknown.index(L), sign * self.sign) for sign, L, _ in self.terms)
+        return [self.unknown.record.tag(cp.Constant(0.0) <= 0, replace(claim, terms=terms))]
 
-    def _unconstrained(self) -> cp.Expression:
-        """Stands in where the sub-interval holds no point, since cvxpy has no empty vectors."""
-        return cp.Variable(2)
+    def _one_column(self, m: int, call: str) -> Orders:
+        if len(self.columns) > 1:
+            raise ShapeError(
+                f"f.{call} is for one column, but this class spans all columns: {self.columns}. "
+                "Use f.partial, or give the class one column with .on(...)."
+            )
+        return (_read_order(m, call),)
 
-    def _in_units(self, standard: cp.Expression, x: Array) -> cp.Expression:
-        self._note(0)
-        total = self.sign * self.unknown.units.y.user(standard)
-        for L, by in self.terms:
-            total = total + L * evaluate_by(by, x)
+    def _by_column(self, entries: Any) -> Any:
+        return zip(self.unknown.splines, entries, strict=True)
+
+    def _lacks(self, orders: Orders) -> bool:
+        """Whether the basis is too small to have this derivative."""
+        return any(orders) and any(m >= len(spline) for spline, m in self._by_column(orders))
+
+    def _whole(self, orders: Orders, method: str, options: tuple[Any, ...] = ()) -> cp.Expression:
+        """All the coefficients of a derivative."""
+        unknown = self.unknown
+        total = self.sign * derivative_unit(unknown.units, orders) * unknown.derivative(orders)
+        unknown.record.tag(total, Use(orders, method, self.interval, bool(self.terms), options))
+        if not any(orders):
+            total = total + self.sign * unknown.units.y.origin
+        for sign, L, by in self.terms:
+            total = total + L * (sign * unknown.derivative_of(by, orders))
         return total
 
-    def _derivative_of(self, by: Any, m: int) -> Array:
-        basis, scale = self.unknown.basis, self.unknown.units.x
-        if isinstance(by, Power) and m >= by.k:
-            return np.full(len(basis) - m, float(m == by.k))
-        values = basis.coefficients(evaluate_by(by, scale.user(basis.sites)))
-        for j in range(1, m + 1):
-            values = np.diff(values) / (basis.widths(j) * scale.unit)
-        return values
+    def _coefficients(self, orders: Orders, method: str) -> cp.Expression:
+        """Those that speak for the interval."""
+        if self._lacks(orders):
+            return _unconstrained()
+        total = self._whole(orders, method)
+        if self.interval == WHOLE:
+            return total
+        rows = self.unknown.splines[0].rows(orders[0], *self._standard_interval())
+        return _taken(total, rows) if rows.any() else _unconstrained()
 
+    def _at(self, orders: Orders, at: Any) -> cp.Expression:
+        if not any(orders):
+            return self(at)
+        if self._lacks(orders):
+            return _unconstrained()
+        _, u, single = self._located(at)
+        factors = [s.design(x, m) for (s, m), x in zip(self._by_column(orders), u, strict=True)]
+        values = row_products(factors) @ self._whole(orders, "at")
+        return values[0] if single else values
 
-def evaluate_by(by: Any, x: Array) -> Array:
-    """A relaxation's function at x, checked."""
-    with np.errstate(all="ignore"):
-        values = np.asarray(by(x.copy()), dtype=float)
-    if values.shape != x.shape or not np.isfinite(values).all():
-        raise ShapeError(
-            "relax(by=...) needs a NumPy function that gives one finite number for each x from "
-            f"{x.min():g} to {x.max():g}."
+    def _quadrature(
+        self, orders: Orders, method: str, p: float = 2, options: tuple[Any, ...] = ()
+    ) -> tuple[cp.Expression, Array]:
+        """A derivative at the nodes of a rule for integrating its power p, and their weights."""
+        rules, weights = [], np.ones(1)
+        if self._lacks(orders):
+            return cp.Constant(np.zeros(1)), weights
+        for (spline, m), scale in zip(self._by_column(orders), self.unknown.scales, strict=True):
+            rule, widths = spline.quadrature(m, p, *self._standard_interval())
+            rules.append(rule)
+            weights = np.kron(weights, widths * scale.unit)
+        if not len(weights):
+            return cp.Constant(np.zeros(1)), np.ones(1)
+        return kron(rules) @ self._whole(orders, method, options), weights
+
+    def _values(self, standard: cp.Expression, x: Array, method: str) -> cp.Expression:
+        y, use = self.unknown.units.y, Use((0,) * len(self.columns), method, self.interval)
+        total = self.sign * y.unit * standard
+        self.unknown.record.tag(total, replace(use, relaxed=bool(self.terms)))
+        total = total + self.sign * y.origin
+        for sign, L, by in self.terms:
+            total = total + L * (sign * evaluate_by(by, x))
+        return total
+
+    def _located(self, x: Any) -> tuple[Array, Array, bool]:
+        """Points as numbers, their columns (rows) in standard units, and whether there is one."""
+        unknown, units = self.unknown, self.unknown.units
+        if isinstance(units, Units):
+            points = np.array([units.column.locate(point) for point in np.atleast_1d(x)])
+            unknown.record.points.extend(points.tolist())
+            return points, units.x.standard(points)[None], not np.ndim(x)
+        if np.ndim(x) not in (1, 2) or np.shape(x)[-1] != len(self.columns):
+            raise ShapeError(f"f(point) takes a value for each of {self.columns}, found {x!r}.")
+        rows = [x] if np.ndim(x) == 1 else np.asarray(x)
+        points = np.array(
+            [[c.locate(at) for c, at in zip(unknown.columns, row, strict=True)] for row in rows]
         )
-    return values
+        u = units.standard(points)
+        if (outside := (np.abs(units.clamped(u) - u) > 1e3 * _ROUNDING).any(axis=1)).any():
+            point = points[outside][0].tolist()
+            raise ShapeError(f"f({point}) lies outside the range of the data; move it inside.")
+        return points, u.T, np.ndim(x) == 1
+
+    def _standard_interval(self) -> Array:
+        scale = self.unknown.scales[0]
+        return (np.array(self.interval) - scale.origin) / scale.unit
+
+    def _inside(self, u: Array) -> Mask:
+        low, high = self._standard_interval()
+        return (u >= low - _ROUNDING) & (u <= high + _ROUNDING)
+
+
+class JointFunction(Function):
+    """The `Function` that a class of several columns receives.
+
+    For a declared class, f is multilinear between the nodes of a lattice that spans the data.
+    ``f.x`` holds the nodes as rows.
+
+    Examples
+    --------
+    >>> from decomp import JointShape, ShapeRegressor
+    >>> class Anchored(JointShape):
+    ...     def constraints(self, f):
+    ...         return [f.partial(0) <= 1, f([0, 0]) == 1]
+    >>> X = [[0, 0], [0, 1], [1, 0], [1, 1]]
+    >>> ShapeRegressor(Anchored()).fit(X, [0, 2, 5, 2]).predict(X).round(4)
+    array([1., 2., 2., 2.])
+    """
+
+
+def function_of(unknown: Unknown) -> Function:
+    return (Function if isinstance(unknown.basis, Spline) else JointFunction)(unknown)
+
+
+def _read_order(m: Any, call: str) -> int:
+    if not isinstance(m, int | np.integer) or not 0 <= m <= MOST_ORDER:
+        raise ShapeError(f"f.{call} takes a whole number from 0 to {MOST_ORDER}, found {m!r}.")
+    return int(m)
+
+
+def _orders(d: int, total: int) -> list[Orders]:
+    """Every derivative of a total order in d columns."""
+    return [
+        tuple(columns.count(j) for j in range(d))
+        for columns in combinations_with_replacement(range(d), total)
+    ]
+
+
+def _taken(vector: cp.Expression, rows: Mask) -> cp.Expression:
+    return vector if rows.all() else sparse.eye_array(len(rows), format="csr")[rows] @ vector
+
+
+def _unconstrained() -> cp.Expression:
+    """Stands in where there is no point to constrain, since cvxpy has no empty vectors."""
+    return cp.Variable(2, name="nothing")

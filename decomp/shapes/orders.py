@@ -8,9 +8,10 @@ import numpy as np
 
 from decomp.errors import EmptyClassError, ShapeError
 from decomp.shapes.base import Relaxed, Shape
+from decomp.shapes.constants import read_candidates
 from decomp.shapes.function import Function
 from decomp.shapes.latex import derivative
-from decomp.shapes.relaxation import Power, read_candidates
+from decomp.shapes.relaxation import Power
 
 
 @dataclass(frozen=True, repr=False)
@@ -110,7 +111,7 @@ class Sigma(F):
             raise EmptyClassError(f"Sigma(k, L) is empty for L < 0, found L={L!r}; use L >= 0.")
 
     def constraints(self, f: Function) -> list[cp.Constraint]:
-        L = f.parameter(self.relaxation)
+        L = f.apart().tuned("L", self.L)
         return [c for side in (f, -f) for c in self.base.constraints(side.plus(L, self.by))]
 
     def latex(self, f: str = "f") -> str:

@@ -1,4 +1,4 @@
-"""What a class is relaxed by, and the values that its L may take."""
+"""What a class is relaxed by."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -10,7 +10,7 @@ import numpy as np
 from decomp.arrays import Array
 from decomp.errors import ShapeError
 
-Candidates = float | tuple[float, ...] | None
+WHOLE = (-np.inf, np.inf)
 
 
 @dataclass(frozen=True)
@@ -25,24 +25,42 @@ class Power:
 
 @dataclass(frozen=True)
 class Relaxation:
-    """The term L * by(x). `L` is fixed, a tuple of candidates, or None to search."""
+    """On `interval`, it is ``f + sign * L[constant] * by(x)`` that has the shape."""
 
+    constant: int
     by: Callable[..., Any]
-    L: Candidates = None
-    signed: bool = False
-
-    @property
-    def given(self) -> tuple[float, ...] | None:
-        return (self.L,) if isinstance(self.L, float) else self.L
+    sign: int = 1
+    interval: tuple[float, float] = WHOLE
 
 
-def read_candidates(L: Any) -> Candidates:
-    """A user's L as a float, a tuple of floats, or None."""
-    if L is None:
-        return None
-    values = np.asarray(L if np.isscalar(L) or hasattr(L, "shape") else list(L))
-    if values.dtype.kind not in "fiu" or values.ndim > 1 or not values.size:
-        raise ShapeError(f"L must be None, a number or a non-empty list of numbers, found {L!r}.")
-    if not np.isfinite(values).all():
-        raise ShapeError(f"L must be finite, found {L!r}; leave it out to have it chosen.")
-    return float(values) if values.ndim == 0 else tuple(values.astype(float).tolist())
+def evaluate_by(by: Callable[..., Any], x: Array) -> Array:
+    """A relaxation's function at x, which is one column or an (n, d) array, checked."""
+    with np.errstate(all="ignore"):
+        values = np.asarray(by(x.copy()), dtype=float)
+    if values.shape != (len(x),) or not np.isfinite(values).all():
+        where = (
+            f"each x from {x.min():g} to {x.max():g}"
+            if x.ndim == 1
+            else "each row of an (n, d) array, such as lambda x: x[:, 0] * x[:, 1]"
+        )
+        raise ShapeError(
+            f"relax(by=...) needs a NumPy function that gives one finite number for {where}."
+        )
+    return values
+
+
+def constant_derivative(by: Callable[..., Any], m: int, x: Array) -> float | None:
+    """Derivative m of a polynomial of degree m or less, or None for any other function.
+
+    Differences of its values would lose every digit where the x are close.
+    """
+    if isinstance(by, Power):
+        return float(m == by.k) if m >= by.k else None
+    x = np.append(x, np.linspace(x[0], x[-1], 4 * m + 4))
+    values = evaluate_by(by, x)
+    rounding = 1e-13 * np.abs(values).max()
+    for degree in (m - 1, m):
+        fit = np.polynomial.Chebyshev.fit(x, values, degree)
+        if np.abs(fit(x) - values).max() <= rounding:
+            return float(fit.deriv(m).coef[0])
+    return None

@@ -9,10 +9,10 @@ from sklearn.model_selection import TimeSeriesSplit
 from decomp import Bounded, C, F, Periodic, Shape, ShapeError, ShapeRegressor, Smooth
 from decomp.bases.curve import Curve
 from decomp.data.samples import Sample
-from decomp.engines.jumps import find_steps
 from decomp.kernels.simplex import simplex_weights
 from decomp.models.aggregate.families import Family
 from decomp.models.aggregate.runs import Runs
+from decomp.solvers.jumps import find_steps
 from tests.support import derivative, fitted, wave, waves
 
 GRID = np.linspace(0.001, 0.999, 4000)

@@ -4,7 +4,7 @@ from hypothesis import given
 from sklearn.model_selection import GroupKFold, KFold, TimeSeriesSplit
 
 from decomp import Bounded, F, SearchWarning, ShapeRegressor, Sigma
-from decomp.selection.search import Dial, search
+from decomp.selection.search import Grid, search
 from decomp.selection.selectors import Mean, MedianOfMeans
 from tests.support import fitted, wave, waves
 
@@ -78,7 +78,7 @@ def test_a_loss_that_never_turns_is_reported():
         return -np.log1p(Ls), np.ones(1)
 
     with pytest.warns(SearchWarning):
-        search(falling, [Dial()], Mean(), 100)
+        search(falling, [Grid()], Mean(), 100)
 
 
 def test_the_tournament_is_not_each_candidates_own_median():

@@ -5,7 +5,7 @@ from decomp.models.additive.default import fit_default
 from decomp.models.additive.explicit import fit_sum
 from decomp.models.additive.model import AdditiveModel, Term
 from decomp.settings import Settings
-from decomp.shapes.base import Additive
+from decomp.shapes.sums import Additive
 
 __all__ = ["AdditiveModel", "Term", "fit_additive"]
 

@@ -8,14 +8,14 @@ import numpy as np
 from decomp.arrays import Array, Index
 from decomp.bases.curve import Curve
 from decomp.data.samples import Sample, Scale
-from decomp.engines.base import Engine, Stage
-from decomp.engines.choose import has_path_kernel, kernel_band
 from decomp.losses import Likelihood, Squared
 from decomp.models.additive.anchors import anchored
 from decomp.models.additive.engines import levelled, term_engine
 from decomp.models.additive.rows import Rows
 from decomp.models.axis import Axis
 from decomp.shapes.base import Shape
+from decomp.solvers.base import Engine, Stage
+from decomp.solvers.choose import has_path_kernel, kernel_bound
 
 
 @dataclass(frozen=True)
@@ -80,7 +80,7 @@ class Covariate:
     def pose(self, shape: Shape) -> "Posed":
         axis, stage = self.axis.stage(shape)
         covariate = self if axis is self.axis else Covariate(axis, self.units.y.unit)
-        L_units = stage.survey.L_units(axis.sample.x, covariate.units)
+        L_units = stage.trace.L_units(axis.sample.x, covariate.units)
         return Posed(covariate, anchored(replace(stage, units=covariate.units, L_units=L_units)))
 
 
@@ -107,7 +107,7 @@ class Block:
             covariate.fine
             if has_path_kernel(self.stage)
             else 1000
-            if kernel_band(self.stage)
+            if kernel_bound(self.stage)
             else 200
         )
         self.cells = covariate.cells(covariate.distinct if exact else bins)

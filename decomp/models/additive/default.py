@@ -132,7 +132,7 @@ def _challenge(slot: Slot, vacancy: Vacancy, bends: bool) -> Choice | None:
     scores = np.array([trial.scores() for trial in trials])
     # Where steps explain much of what the spline leaves, a class with no jumps cannot win.
     jumps = len(trials) > 2 and scores[-1].mean() < 0.85 * vacancy.scores().mean()
-    if not jumps and (slot.choice.posed.stage.survey.order == 2 if slot.choice else bends):
+    if not jumps and (slot.choice.posed.stage.trace.order == 2 if slot.choice else bends):
         trials += [vacancy.trial(slot.covariate.pose(shape), rough=True) for shape in _KINKS]
         scores = np.vstack([scores, *(trial.scores() for trial in trials[-2:])])
     best = _best(scores, SELECTORS[vacancy.rows.settings.selector])

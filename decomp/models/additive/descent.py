@@ -3,9 +3,9 @@
 import numpy as np
 
 from decomp.arrays import Array
-from decomp.engines.reweighting import minimise
 from decomp.losses import Loss, Quantile, Squared
 from decomp.models.additive.backfit import Backfit
+from decomp.solvers.reweighting import minimise
 
 _REACH = 4.0  # of a working response from f; further off, a quadratic model misleads
 

@@ -10,12 +10,12 @@ from decomp.arrays import Array, Index
 from decomp.bases.curve import Curve
 from decomp.bases.spline import Spline
 from decomp.data.samples import Sample
-from decomp.engines.base import Engine, Stage
-from decomp.engines.choose import make_engine
-from decomp.engines.general import GeneralEngine
-from decomp.engines.verified import CVXPY_LOCK
 from decomp.models.additive.features import symmetric
 from decomp.models.additive.stepped import SteppedStage
+from decomp.solvers.base import Engine, Stage
+from decomp.solvers.choose import make_engine
+from decomp.solvers.general import GeneralEngine
+from decomp.solvers.verified import CVXPY_LOCK
 
 _PULL = 1e-6  # of a term's mean towards 0, which settles its level where the class does not
 

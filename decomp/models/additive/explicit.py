@@ -19,8 +19,9 @@ from decomp.models.axis import Axis
 from decomp.models.univariate import fit_on_axis
 from decomp.selection.search import Path
 from decomp.settings import Settings
-from decomp.shapes.bands import Band
-from decomp.shapes.base import Additive, Shape
+from decomp.shapes.base import Shape
+from decomp.shapes.bounds import DerivativeBound
+from decomp.shapes.sums import Additive
 from decomp.shapes.terms import Categorical, Linear
 
 _ROUNDS = 4
@@ -63,7 +64,7 @@ def _slot(rows: Rows, position: int, shape: Shape, terms: int) -> Slot:
     if type(shape) is Linear:
         return Slot(position, covariate)
     posed = covariate.pose(shape)
-    given = [relaxation.given or () for relaxation, _ in posed.stage.survey.record.relaxations]
+    given = [constant.given or () for constant in posed.stage.trace.constants]
     L = np.array([values[0] if len(values) == 1 else np.nan for values in given])
     choice = Choice(posed, Path(np.empty((0, len(L))), np.empty(0), L))
     return Slot(position, posed.covariate, cells=spline_cells(len(rows), terms), choice=choice)
@@ -73,7 +74,7 @@ def _refuse_interpolation(slots: list[Slot], rows: Rows) -> None:
     """On one column, a rising and a falling function add up to any function. So do many pairs."""
     bands = []
     for slot in slots:
-        band = slot.choice.posed.stage.survey.band if slot.choice else Band(1, sign=0)
+        band = slot.choice.posed.stage.trace.kernel if slot.choice else DerivativeBound(1, sign=0)
         if slot.covariate and slot.covariate.distinct > 2 and band:
             bands += [(slot, slot.covariate.x, band)] * (not (band.two_sided or band.slope))
     for (first, x, a), (second, u, b) in combinations(bands, 2):

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from decomp.bases.curve import Curve
-from decomp.engines.choose import kernel_band
 from decomp.errors import SolverError
 from decomp.models.additive import program
 from decomp.models.additive.backfit import Backfit
@@ -23,6 +22,7 @@ from decomp.models.additive.stepped import STEPPED, SteppedStage
 from decomp.models.axis import Fitted
 from decomp.shapes.orders import Sigma
 from decomp.shapes.terms import Categorical, Linear
+from decomp.solvers.choose import kernel_bound
 
 _SWEEPS = 5000
 _MARGIN = 0.25  # of the range, for which a spline keeps its end slope
@@ -63,7 +63,7 @@ def _solve(fit: Backfit, slots: Sequence[Slot], exact: bool) -> None:
             block = Block(slot.choice.posed, slot.choice.path.best, exact=True)
             fit.adopt(j, block, *working(fit))
     small = program.size(fit) <= program.MOST_VALUES
-    kernels = all(kernel_band(block.stage) for block in fit.blocks.values())
+    kernels = all(kernel_bound(block.stage) for block in fit.blocks.values())
     kinked = (
         exact and not settings.loss.smooth and program.size(fit) <= 1500 and len(fit.w) <= 10_000
     )
@@ -94,8 +94,8 @@ def _function(slot: Slot, j: int, fit: Backfit) -> Fitted | Levels:
     extrapolate, basis = rows.settings.extrapolate, design.bases[j]
     if slot.choice:
         stage = slot.choice.posed.stage
-        curve = stage.survey.continued(fit.blocks[j].curve, extrapolate)
-        return Fitted(curve, stage.units, stage.survey.record.bounds)
+        curve = stage.trace.continued(fit.blocks[j].curve, extrapolate)
+        return Fitted(curve, stage.units, stage.trace.bounds)
     c = design.coefficients(fit.ridge.beta, j)
     if slot.codes is not None:
         effects = np.zeros(len(slot.codes)) if slot.note else rows.scale.unit * c[:-2]
@@ -134,7 +134,7 @@ def _described(term: Term, slot: Slot, rows: Rows, reach: float) -> Term:
         if np.ptp(term.f(rows.data.X.values[term.position])) > 10 * reach > 0:
             note = "far larger than the fit: it cancels another term"
         search = path if len(path.loss) else None
-        shape = STEPPED if isinstance(stage, SteppedStage) else stage.survey.shape
+        shape = STEPPED if isinstance(stage, SteppedStage) else stage.trace.shape
         return replace(term, shape=shape, L=path.best, search=search, note=note)
     if isinstance(term.f, Levels):
         return replace(term, shape=Categorical(), note=slot.note)

@@ -9,9 +9,6 @@ from decomp.arrays import Array, Index
 from decomp.bases.curve import Curve
 from decomp.data.samples import Sample
 from decomp.data.splits import Split
-from decomp.engines.base import Engine
-from decomp.engines.choose import fineness, has_path_kernel, search_bins
-from decomp.engines.jumps import find_steps
 from decomp.errors import EmptyClassError
 from decomp.losses import Squared
 from decomp.models.additive.backfit import Backfit
@@ -21,7 +18,10 @@ from decomp.models.additive.engines import levelled, term_engine
 from decomp.models.additive.rows import Rows
 from decomp.models.additive.stepped import SteppedStage
 from decomp.models.univariate import UnivariateTask
-from decomp.selection.search import Dial, Path
+from decomp.selection.search import Grid, Path
+from decomp.solvers.base import Engine
+from decomp.solvers.choose import fineness, has_path_kernel, search_bins
+from decomp.solvers.jumps import find_steps
 from decomp.two_stage import HeldOut, cross_validate
 
 
@@ -148,17 +148,17 @@ class Trial:
     engines: dict[int, Engine]
 
     @cached_property
-    def dials(self) -> list[Dial]:
+    def grids(self) -> list[Grid]:
         stage = self.posed.stage
         if isinstance(stage, SteppedStage):
-            return [stage.dial]
-        dials = UnivariateTask(self.posed.covariate.axis, stage).dials
+            return [stage.grid]
+        grids = UnivariateTask(self.posed.covariate.axis, stage).grids
         if not has_path_kernel(stage):
-            return [replace(dial, rounds=2) for dial in dials] if self.rough else dials
+            return [replace(grid, rounds=2) for grid in grids] if self.rough else grids
         if isinstance(self.vacancy.rows.settings.loss, Squared):
-            return dials
+            return grids
         # Other losses are scored one L at a time.
-        return [replace(d, ratio=2.5, rungs=6, growth=1, refine=1, rounds=4) for d in dials]
+        return [replace(d, ratio=2.5, length=6, growth=1, refine=1, rounds=4) for d in grids]
 
     @property
     def w(self) -> Array:

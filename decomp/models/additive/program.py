@@ -3,11 +3,11 @@
 import cvxpy as cp
 import numpy as np
 
-from decomp.engines.choose import basis_for
-from decomp.engines.general import GeneralEngine
-from decomp.engines.verified import CVXPY_LOCK, solve_verified
 from decomp.models.additive.backfit import Backfit
 from decomp.models.additive.engines import anchoring
+from decomp.solvers.choose import basis_for
+from decomp.solvers.general import GeneralEngine
+from decomp.solvers.verified import CVXPY_LOCK, solve_verified
 
 MOST_VALUES = 3000  # distinct x over all classes; the factorisation is nearly dense
 
@@ -49,5 +49,5 @@ def solve_jointly(fit: Backfit) -> None:
     fit.values[0] = ridge.design.times(ridge.beta)
     for (j, block), engine in zip(fit.blocks.items(), engines, strict=True):
         c, stage = found[engine.unknown.c.id], block.stage
-        block.curve = stage.survey.curve(engine.basis, c, block.L / stage.L_units)
+        block.curve = stage.curve(engine.basis, c, block.L)
         fit.term(j)[:] = block.curve(block.covariate.x)

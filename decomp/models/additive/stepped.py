@@ -5,11 +5,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from decomp.data.samples import Sample
-from decomp.engines.base import Engine, Stage
-from decomp.engines.jumps import find_steps
-from decomp.engines.smoothing import SmoothingEngine
-from decomp.selection.search import Dial
+from decomp.selection.search import Grid
 from decomp.shapes.smooth import Smooth
+from decomp.solvers.base import Engine, Stage
+from decomp.solvers.jumps import find_steps
+from decomp.solvers.smoothing import SmoothingEngine
 
 STEPPED = Smooth(2, jumps=True)
 
@@ -24,8 +24,8 @@ class SteppedStage(Stage):
         return SteppedStage(**vars(replace(relaxed, L_units=np.array([1 / relaxed.units.x.unit]))))
 
     @property
-    def dial(self) -> Dial:
-        return Dial(first=3.0 * self.L_units[0], ratio=1.7, rungs=4, rounds=0)
+    def grid(self) -> Grid:
+        return Grid(first=3.0 * self.L_units[0], ratio=1.7, length=4, rounds=0)
 
     def engine(self, sample: Sample) -> Engine:
         return SmoothingEngine(self, sample, STEPPED, None, find_steps(sample))

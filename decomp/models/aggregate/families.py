@@ -11,21 +11,21 @@ from decomp.arrays import Array, Index, Mask
 from decomp.bases.curve import Curve
 from decomp.data.samples import Sample, spread_rows
 from decomp.data.splits import Split
-from decomp.engines.base import Engine, Stage
-from decomp.engines.choose import has_path_kernel, make_engine
-from decomp.engines.condensing import training_rows
-from decomp.engines.jumps import find_steps
-from decomp.engines.other_losses import ReweightedEngine
-from decomp.engines.reweighting import ranking_tolerance
-from decomp.engines.smoothing import SmoothingEngine
 from decomp.errors import ShapeError
 from decomp.losses import Squared
 from decomp.models.aggregate.runs import Runs
 from decomp.models.axis import Axis
 from decomp.models.univariate import UnivariateTask
-from decomp.selection.search import Dial, Path
+from decomp.selection.search import Grid, Path
 from decomp.shapes.orders import F
 from decomp.shapes.smooth import Smooth
+from decomp.solvers.base import Engine, Stage
+from decomp.solvers.choose import has_path_kernel, make_engine
+from decomp.solvers.condensing import training_rows
+from decomp.solvers.jumps import find_steps
+from decomp.solvers.other_losses import ReweightedEngine
+from decomp.solvers.reweighting import ranking_tolerance
+from decomp.solvers.smoothing import SmoothingEngine
 from decomp.two_stage import HeldOut, cross_validate
 
 _MOST_POINTS = 3000  # held out in a fold; more are taken in runs
@@ -108,23 +108,23 @@ class Family:
         return self.folds.axis.stage(self.candidate)
 
     @cached_property
-    def dials(self) -> list[Dial]:
-        dials = UnivariateTask(self.axis, self.stage).dials
+    def grids(self) -> list[Grid]:
+        grids = UnivariateTask(self.axis, self.stage).grids
         if not self.quick:
-            return dials
+            return grids
         # Blending neighbours on a coarse ladder does the work of refining, except for a slope.
         if has_path_kernel(self.stage):
-            return [replace(dials[0], ratio=1.3, rungs=26, growth=8, refine=8, patience=10)]
-        rounds = 2 if self.stage.survey.order == 1 else 0
-        first = 2 * self.stage.L_units[0]
-        return [replace(dials[0], first=first, ratio=3.5, rungs=3, rounds=rounds, patience=5)]
+            return [replace(grids[0], ratio=1.3, length=26, growth=8, refine=8, patience=10)]
+        rounds = 2 if self.stage.trace.order == 1 else 0
+        first = 2.0
+        return [replace(grids[0], first=first, ratio=3.5, length=3, rounds=rounds, patience=5)]
 
     def splits(self) -> list[Split]:
         return self._splits
 
     def engine(self, fold: int) -> Engine:
         bins = UnivariateTask(self.axis, self.stage).bins
-        if self.quick and self.stage.survey.order > 1:
+        if self.quick and self.stage.trace.order > 1:
             bins = self.folds.coarse_bins  # finer detail is left to the other candidates
         elif self.quick and bins is not None:
             bins = self.axis.bins
@@ -134,7 +134,7 @@ class Family:
         """Whether a few points may stand in for the held-out rows: the fits are smooth in a run."""
         settings, runs = self.axis.settings, self.folds.runs(fold)
         plain = type(settings.loss) is Squared and settings.selector == "mean"
-        smooth = self.quick and self.stage.survey.order > 1
+        smooth = self.quick and self.stage.trace.order > 1
         return plain and smooth and len(runs.points) > 3 * len(runs.starts)
 
     def held_out(self, split: Split) -> HeldOut:
@@ -178,8 +178,8 @@ class Family:
     @property
     def blends_locally(self) -> bool:
         """Whether weights may vary with x: the class promises nothing that this would break."""
-        band = self.stage.survey.band
-        return band is not None and band.relaxed and self.dials[0].given is None
+        band = self.stage.trace.kernel
+        return band is not None and band.relaxed and self.grids[0].given is None
 
     def place(self, u: Array) -> Array:
         """Points of the common axis on this family's own, which differs if it is periodic."""
@@ -200,10 +200,10 @@ class SmoothFamily(Family):
         return axis, replace(stage, L_units=np.array([1 / axis.units.x.unit]))
 
     @cached_property
-    def dials(self) -> list[Dial]:
+    def grids(self) -> list[Grid]:
         k = self.candidate.k
         first, ratio = (1.0 + k) * self.stage.L_units[0], 1.2 + 1.2 / k
-        return [Dial(first=first, ratio=ratio, rungs=3, rounds=0, patience=8)]
+        return [Grid(first=first, ratio=ratio, length=3, rounds=0, patience=8)]
 
     def engine(self, fold: int | None) -> Engine:
         smooth, stage, folds = self.candidate, self.stage, self.folds

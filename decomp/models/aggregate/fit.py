@@ -73,7 +73,7 @@ def _part(family: Family, used: list[tuple[Member, Array]], knots: Array, refit:
     weights: list[Curve | float] = []
     for member, w in used:
         fits = [family.fit(member.L, None)] if refit else member.curves
-        curves += [stage.survey.continued(fit, settings.extrapolate) for fit in fits]
+        curves += [stage.trace.continued(fit, settings.extrapolate) for fit in fits]
         share = w / len(fits)
         weights += [Curve.through(knots, share) if len(knots) > 1 else share[0]] * len(fits)
     path = replace(family.path, loss=settings.loss.in_units(family.path.loss, stage.units.y))
@@ -81,5 +81,5 @@ def _part(family: Family, used: list[tuple[Member, Array]], knots: Array, refit:
     if not used:
         return Part(family.candidate, path, weight, None)
     refuse = settings.extrapolate == "raise"
-    f = Fitted(Curve.combine(curves, weights), stage.units, stage.survey.record.bounds, refuse)
+    f = Fitted(Curve.combine(curves, weights), stage.units, stage.trace.bounds, refuse)
     return Part(family.candidate, path, weight, f)

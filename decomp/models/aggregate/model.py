@@ -13,7 +13,7 @@ from decomp.data.tables import Table
 from decomp.models.axis import Fitted
 from decomp.models.base import Model, path_frame
 from decomp.selection.search import Path
-from decomp.shapes.function import Units
+from decomp.shapes.unknown import Units
 
 
 @dataclass(frozen=True)

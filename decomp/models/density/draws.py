@@ -12,7 +12,7 @@ from decomp.data.tables import Data
 from decomp.errors import DataError
 from decomp.models.density.support import Support
 from decomp.settings import Settings
-from decomp.shapes.function import Units
+from decomp.shapes.unknown import Units
 
 _BINS = 4096
 

@@ -18,17 +18,17 @@ from decomp.arrays import Array
 from decomp.bases.curve import Curve
 from decomp.bases.spline import Spline
 from decomp.data.samples import Sample
-from decomp.engines.active_set import ActiveSetEngine
-from decomp.engines.base import Engine, Stage
-from decomp.engines.choose import kernel_band, make_engine
-from decomp.engines.general import GeneralEngine
-from decomp.engines.refitting import RefittingEngine
 from decomp.errors import EmptyClassError, SolverError
 from decomp.kernels.splines import normal_equations
 from decomp.models.density.distribution import Density
 from decomp.models.density.quadrature import lobatto, resolved
 from decomp.shapes.base import Shape
 from decomp.shapes.function import Function
+from decomp.solvers.active_set import ActiveSetEngine
+from decomp.solvers.base import Engine, Stage
+from decomp.solvers.choose import kernel_bound, make_engine
+from decomp.solvers.general import GeneralEngine
+from decomp.solvers.refitting import RefittingEngine
 
 _STEPS = 200
 _UNSETTLED = (
@@ -51,7 +51,7 @@ class Grid:
     @staticmethod
     def of(stage: Stage, basis: Spline, height: float, cells: Array | None = None) -> "Grid":
         # The kernels of order 1 need a node at each knot and nowhere else.
-        points = 2 if stage.survey.order == 1 else basis.degree + 2
+        points = 2 if stage.trace.order == 1 else basis.degree + 2
         nodes, weights = lobatto(basis.breaks if cells is None else cells, points)
         return Grid(stage, basis, height, nodes, weights * height)
 
@@ -76,7 +76,7 @@ class Grid:
         return Sample(self.nodes, y, w * (len(self.basis) / min(w.sum(), 1.0)))
 
     def engine(self, sample: Sample, refitted: bool = False) -> Engine:
-        band = kernel_band(self.stage)
+        band = kernel_bound(self.stage)
         if band is None:
             small = refitted and len(self.basis) < 600
             return (RefittingEngine if small else GeneralEngine)(self.stage, sample, self.basis)
@@ -92,9 +92,7 @@ class Integral(Shape):
     total: float
 
     def constraints(self, f: Function) -> list[cp.Constraint]:
-        left, right = f.unknown.basis.supports(0)
-        areas = (right - left) * f.unknown.units.x.unit / (f.unknown.basis.degree + 1)
-        return [areas @ f.derivative(0) == self.total]
+        return [f.integral() == self.total]
 
 
 class LeastSquares:
@@ -109,7 +107,7 @@ class LeastSquares:
     def exact(self, L: Array) -> Curve | None:
         """None if a kernel, which knows nothing of the sign, went below zero."""
         curve = self.engine.fit(L)
-        if self.grid.stage.survey.band is None:
+        if self.grid.stage.trace.kernel is None:
             return curve
         return curve if _minimum(curve) > -1e-12 else None
 
@@ -140,7 +138,7 @@ class Likelihood:
     def exact(self, L: Array) -> Curve:
         """Refines the quadrature until the fit's true mass bears it out."""
         grid = self.grid
-        if grid.stage.survey.order == 1:
+        if grid.stage.trace.order == 1:
             return self._of_unit_mass(L, 1e-13, 1e-8)
         curve, cells = self.rough(L), grid.basis.breaks
         for _ in range(8):
@@ -158,7 +156,7 @@ class Likelihood:
 
     def _of_unit_mass(self, L: Array, tolerance: float, slack: float) -> Curve:
         """A class that holds f + constant has the mass 1 unasked. Others need the right pull."""
-        if self.grid.stage.survey.band:
+        if self.grid.stage.trace.kernel:
             return self._newton(L, self.r, tolerance)
         curves: dict[float, Curve] = {}
 
@@ -212,7 +210,7 @@ class Likelihood:
     def _start(self, L: Array, r: Array) -> Array:
         """A member of the class, as values at the nodes."""
         grid, key = self.grid, tuple(L)
-        inside = [known for known in self._solved if known == key or grid.stage.survey.band]
+        inside = [known for known in self._solved if known == key or grid.stage.trace.kernel]
         if inside := [known for known in inside if known <= key]:
             return self._solved[max(inside)](grid.nodes)
         flat = np.full(len(r), np.log(self.mean))

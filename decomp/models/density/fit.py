@@ -27,9 +27,9 @@ from decomp.models.density.task import DensityTask
 from decomp.models.univariate import UnivariateModel
 from decomp.settings import Settings
 from decomp.shapes.base import Shape
-from decomp.shapes.function import Units
 from decomp.shapes.orders import F, Sigma
-from decomp.shapes.survey import survey
+from decomp.shapes.trace import trace
+from decomp.shapes.unknown import Units
 from decomp.two_stage import two_stage
 
 # Each with whether it applies to the logarithm.
@@ -49,7 +49,7 @@ def fit_density(
             "A density needs at least 2 distinct values of positive weight, found 1 sample."
         )
     units = Units(Scale.of_range(x), column=column)
-    records = [survey(each, units.x.standard(x), units).record for each in shapes]
+    records = [trace(each, units.x.standard(x), units) for each in shapes]
     ends = read_ends(support, column, np.inf if shape is None else np.nan)
     found = find_support(x, len(seen), ends, records, margin=shape is None or not log)
     draws = Draws.of(data, settings, found)
@@ -64,7 +64,7 @@ def _fit_class(task: DensityTask) -> tuple[Density, UnivariateModel]:
     result, stage = two_stage(task, task.draws.settings), task.stage
     curve = Curve.mean([curve for curve, _ in result.fits])
     path = replace(result.path, loss=task.in_units(result.path.loss))
-    relaxations = tuple(stage.survey.record.relaxations)
+    relaxations = tuple(stage.trace.relaxations)
     f = Fitted(curve, stage.units)
     density = Density(curve, task.log)
     member = UnivariateModel(task.shape, f, relaxations, path, result.fits[0][1])

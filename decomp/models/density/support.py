@@ -9,7 +9,7 @@ from decomp.arrays import Array
 from decomp.data.columns import Column
 from decomp.data.samples import Scale
 from decomp.errors import DataError, ShapeError
-from decomp.shapes.function import Record
+from decomp.shapes.trace import Trace
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,7 @@ def _read_end(end: Any, column: Column) -> float:
     return end if isinstance(end, float) and np.isinf(end) else column.locate(end)
 
 
-def find_support(x: Array, rows: int, ends: Array, records: list[Record], margin: bool) -> Support:
+def find_support(x: Array, rows: int, ends: Array, records: list[Trace], margin: bool) -> Support:
     """The support for the distinct sorted x of some rows, and the classes behind `records`.
 
     With `margin`, a learned end lies half a typical gap beyond the data.

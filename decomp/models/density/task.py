@@ -10,18 +10,17 @@ from decomp.bases.curve import Curve
 from decomp.bases.knots import separated, subdivided
 from decomp.bases.spline import Spline
 from decomp.data.splits import Split
-from decomp.engines.base import Stage
 from decomp.errors import EmptyClassError
 from decomp.models.density.distribution import Density
 from decomp.models.density.draws import Draws
 from decomp.models.density.engines import Grid, Integral, LeastSquares, Likelihood
 from decomp.models.density.knots import spread_knots, step_knots
 from decomp.models.density.quadrature import lobatto
-from decomp.selection.search import Dial
-from decomp.shapes.bands import band_of
+from decomp.selection.search import Grid as SearchGrid
 from decomp.shapes.base import Shape
-from decomp.shapes.declarations import Bounded, Positive
-from decomp.shapes.survey import survey
+from decomp.shapes.declarations import Positive
+from decomp.shapes.trace import trace
+from decomp.solvers.base import Stage
 from decomp.two_stage import HeldOut
 
 
@@ -45,13 +44,13 @@ class DensityTask:
     @cached_property
     def stage(self) -> Stage:
         stage = self._stage(self.shape)
-        return stage if self.log or stage.survey.band else self._constrained
+        return stage if self.log or stage.trace.kernel else self._constrained
 
     @cached_property
-    def dials(self) -> list[Dial]:
-        order = self.stage.survey.order
-        ladder = Dial(ratio=1.0 + order, rounds=2 + self.alone)
-        relaxations = [relaxation for relaxation, _ in self.stage.survey.record.relaxations]
+    def grids(self) -> list[SearchGrid]:
+        order = self.stage.trace.order
+        ladder = SearchGrid(ratio=1.0 + order, rounds=2 + self.alone)
+        relaxations = [c for c in self.stage.trace.constants]
         first = 2.0 ** (order - 2) * self.draws.height**order
         return [
             replace(ladder, given=r.given, signed=r.signed, first=first * unit)
@@ -108,9 +107,8 @@ class DensityTask:
 
     def _stage(self, shape: Shape) -> Stage:
         x, units = self.draws.centres, self.draws.units(self.log)
-        # With a bound in play, even an open one, a survey picks a true spline over one whose knots
-        # are joined by arcs afterwards. Arcs would change the mass.
-        found = replace(survey(shape & Bounded(), np.r_[0.0, x, 1.0], units), band=band_of(shape))
+        # Arcs between the knots would change the mass.
+        found = replace(trace(shape, np.r_[0.0, x, 1.0], units), arcs=False)
         return Stage(found, units, found.L_units(x, units), solver=self.draws.settings.solver)
 
     @cached_property
@@ -127,12 +125,12 @@ class DensityTask:
         return lobatto(basis.breaks, basis.degree + 2)
 
     def _grid_of(self, stage: Stage) -> Grid:
-        x, found = self.draws.distinct.x, stage.survey
+        x, found = self.draws.distinct.x, stage.trace
         if found.order == 1:
-            count = np.clip(8 * len(x) ** 0.5, 100, 2000 if found.band else 400)
+            count = np.clip(8 * len(x) ** 0.5, 100, 2000 if found.kernel else 400)
         else:
-            count = np.clip(6 * len(x) ** (1 / 3), 60, 300 if found.band else 120)
-        marks = stage.units.x.standard(np.array(found.record.points + found.record.cuts))
+            count = np.clip(6 * len(x) ** (1 / 3), 60, 300 if found.kernel else 120)
+        marks = stage.units.x.standard(np.array(found.points + found.cuts))
         knots = separated(np.union1d(spread_knots(x, int(count)), marks.clip(0, 1)), 1e-11)
         if len(knots) <= found.order:
             knots = subdivided(knots, 2 * found.order)
@@ -148,7 +146,7 @@ class DensityTask:
 
     def _whole(self, L: Array) -> LeastSquares | Likelihood:
         """For all rows. Monotone and log-concave fits turn only at the data, so need no grid."""
-        band, distinct = self.stage.survey.band, self.draws.distinct
+        band, distinct = self.stage.trace.kernel, self.draws.distinct
         classical = band and (band.k == 1 or (self.log and band.k == 2 and band.sign < 0))
         if not (band and classical and self.alone) or band.two_sided or band.slope or L.any():
             return self._solver(self._grid, None)

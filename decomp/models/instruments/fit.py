@@ -9,8 +9,6 @@ import numpy as np
 from decomp.arrays import Array
 from decomp.data.samples import Sample
 from decomp.data.tables import Data, Table
-from decomp.engines.base import Stage
-from decomp.engines.general import GeneralEngine
 from decomp.errors import DataError
 from decomp.kernels.simplex import simplex_weights
 from decomp.models.axis import Axis
@@ -22,6 +20,8 @@ from decomp.models.instruments.task import InstrumentTask
 from decomp.models.univariate import UnivariateModel, univariate_model
 from decomp.settings import Settings
 from decomp.shapes.base import Shape
+from decomp.solvers.base import Stage
+from decomp.solvers.general import GeneralEngine
 from decomp.two_stage import two_stage
 
 
@@ -68,11 +68,11 @@ def _fit_class(task: InstrumentTask) -> UnivariateModel:
 
 def _only_lines(stage: Stage) -> bool:
     """Whether the members nearest to a bent curve, and to its negative, are both straight."""
-    given = [relaxation.given for relaxation, _ in stage.survey.record.relaxations]
-    if stage.survey.order < 2 or any(not Ls or len(Ls) > 1 for Ls in given):
+    given = [constant.given for constant in stage.trace.constants]
+    if stage.trace.order < 2 or any(not Ls or len(Ls) > 1 for Ls in given):
         return False
     x = np.linspace(0, 1, 12)
-    basis = stage.survey.basis(x, stage.units, np.inf, len(x))
+    basis = stage.trace.basis(x, stage.units, np.inf, len(x))
     for sign in (1, -1):
         bent = Sample(x, sign * np.cos(5 * x), np.ones(len(x)))
         f = GeneralEngine(stage, bent, basis).fit(np.array(given).ravel())(x)

@@ -12,12 +12,12 @@ from decomp.bases.curve import Curve
 from decomp.bases.spline import Spline
 from decomp.data.samples import Sample
 from decomp.data.splits import Split
-from decomp.engines.base import Stage
-from decomp.engines.general import GeneralEngine
 from decomp.errors import EmptyClassError
 from decomp.models.instruments.design import Design
 from decomp.models.instruments.smoothing import Smoothing
-from decomp.selection.search import Dial
+from decomp.selection.search import Grid
+from decomp.solvers.base import Stage
+from decomp.solvers.general import GeneralEngine
 from decomp.two_stage import HeldOut
 
 
@@ -44,9 +44,9 @@ class InstrumentTask:
     _folds: dict[int, MomentEngine] = field(default_factory=dict)
 
     @cached_property
-    def dials(self) -> list[Dial]:
-        ladder = Dial(ratio=2.0 + self.stage.survey.order, rungs=3, rounds=2)
-        relaxations = [relaxation for relaxation, _ in self.stage.survey.record.relaxations]
+    def grids(self) -> list[Grid]:
+        ladder = Grid(ratio=2.0 + self.stage.trace.order, length=3, rounds=2)
+        relaxations = [c for c in self.stage.trace.constants]
         return [
             replace(ladder, given=r.given, signed=r.signed, first=unit)
             for r, unit in zip(relaxations, self.stage.L_units, strict=True)
@@ -59,7 +59,7 @@ class InstrumentTask:
     @cached_property
     def basis(self) -> Spline:
         knots = self.smoothing.knots
-        return self.stage.survey.basis(knots, self.stage.units, np.inf, len(knots))
+        return self.stage.trace.basis(knots, self.stage.units, np.inf, len(knots))
 
     def splits(self) -> list[Split]:
         return self.design.splits

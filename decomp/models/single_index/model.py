@@ -16,7 +16,7 @@ from decomp.models.base import Model
 from decomp.models.choose import fit_model
 from decomp.models.single_index.direction import best_direction
 from decomp.settings import Settings
-from decomp.shapes.base import Additive
+from decomp.shapes.sums import Additive
 
 MOST_COLUMNS = 200
 

@@ -19,7 +19,7 @@ from decomp import (
     ShapeError,
     ShapeRegressor,
 )
-from decomp.engines.joint import choose
+from decomp.solvers.joint import choose
 from tests.joint_support import cloud, pairs_around
 from tests.support import fitted
 

@@ -9,17 +9,15 @@ import numpy as np
 from decomp.arrays import Array
 from decomp.bases.lattice import Lattice
 from decomp.data.points import Frame, Points, pool_at
-from decomp.engines.joint.base import JointEngine, JointStage, Surface
-from decomp.engines.joint.convex import ConvexEngine
-from decomp.engines.joint.general import GeneralJointEngine
-from decomp.engines.joint.monotone import MonotoneEngine
-from decomp.engines.reweighting import minimise
-from decomp.engines.verified import CVXPY_LOCK
 from decomp.errors import DataError, EmptyClassError, ShapeError, SolverError
 from decomp.losses import Likelihood, Loss, Quantile, Squared
-from decomp.shapes.base import Intersection, Shape, Wrapper, constraints_of
-from decomp.shapes.joint import Convex, form_of
-from decomp.shapes.joint_function import JointFunction, JointUnknown
+from decomp.shapes.base import Shape
+from decomp.shapes.trace import MOST_NODES, Trace, trace
+from decomp.solvers.joint.base import JointEngine, JointStage, Surface
+from decomp.solvers.joint.convex import ConvexEngine
+from decomp.solvers.joint.general import GeneralJointEngine
+from decomp.solvers.joint.monotone import MonotoneEngine
+from decomp.solvers.reweighting import minimise
 
 # Distinct rows: the most that are accepted, and the most that the search for L fits at a time.
 PLANAR_MONOTONE = 5_000_000, 50_000
@@ -27,7 +25,7 @@ MONOTONE = 50_000, 4_000
 CONVEX = 10_000, 600
 MONOTONE_BY_CVXPY = 10_000, 1_000
 CONVEX_BY_CVXPY = 500, 100
-MOST_NODES, MOST_CONVEX_NODES = 2_500, 150
+MOST_CONVEX_NODES = 150
 MOST_ENTRIES = 50_000_000  # of a lattice's design matrix, which has 2^d in each row
 
 _ADVICE = (
@@ -38,15 +36,11 @@ _ADVICE = (
 
 def pose(shape: Shape, frame: Frame, x: Array, loss: Loss, solver: str) -> JointStage:
     """Learn what a class needs on the distinct points `x`."""
-    form = form_of(shape)
-    lattice = None if form else _lattice(shape, x)
-    unknown = JointUnknown(frame, x[:1] if lattice is None else lattice.nodes, lattice)
-    with CVXPY_LOCK, np.errstate(all="ignore"):
-        constraints_of(shape, JointFunction(unknown))
-    if unknown.bounds[0] > unknown.bounds[1]:
+    found = trace(shape, x, frame)
+    if found.bounds[0] > found.bounds[1]:
         raise EmptyClassError(f"The class is empty: the bounds of {shape!r} do not overlap.")
-    relaxations = tuple(unknown.relaxations)
-    stage = JointStage(shape, frame, form, lattice, relaxations, unknown.bounds, loss, solver)
+    lattice = None if found.form else _lattice(found, x)
+    stage = JointStage(found, frame, found.L_units(x, frame), loss, solver, lattice)
     _require_size(stage, len(x))
     return stage
 
@@ -112,12 +106,12 @@ def fitter(
 def _kernel(stage: JointStage, x: Array, tick: Callable[[int], object]) -> JointEngine | None:
     if stage.form is None:
         return None
-    bend, signs = stage.form.bend, stage.form.signs(stage.frame)
+    bend, signs = stage.form.bend, np.array(stage.form.signs)
     return ConvexEngine(stage, x, bend, signs, tick) if bend else MonotoneEngine(stage, x, signs)
 
 
 def _has_kernel(stage: JointStage) -> bool:
-    form, loss = stage.form, stage.loss
+    form, loss = stage.trace.kernel, stage.loss
     if form is None or stage.solver != "auto" or not (loss.smooth or isinstance(loss, Quantile)):
         return False
     return not (form.bounded and form.relaxed)
@@ -133,11 +127,10 @@ def _require_size(stage: JointStage, n: int) -> None:
         )
 
 
-def _lattice(shape: Shape, x: Array) -> Lattice:
+def _lattice(found: Trace, x: Array) -> Lattice:
     """The data's own lattice if they fill half of it; otherwise one with ten points to a node."""
-    parts, (n, d) = _parts(shape), x.shape
-    most = MOST_CONVEX_NODES if any(isinstance(p, Convex) for p in parts) else MOST_NODES
-    given = [p.knots for p in parts if getattr(p, "knots", None) is not None]  # type: ignore[attr-defined]
+    shape, given, (n, d) = found.shape, list(found.knots), x.shape
+    most = MOST_CONVEX_NODES if any(claim.bend for claim in found.claims) else MOST_NODES
     if not all(isinstance(knots, int | np.integer) and knots >= 2 for knots in given):
         raise ShapeError(f"A class's knots must be a whole number from 2 up, found {given}.")
     lattice = Lattice.over(x, max(given, default=n))
@@ -151,9 +144,3 @@ def _lattice(shape: Shape, x: Array) -> Lattice:
             f"columns make {lattice.size:,}. Use fewer knots or columns, or an additive model."
         )
     return lattice
-
-
-def _parts(shape: Shape) -> list[Shape]:
-    if isinstance(shape, Intersection):
-        return _parts(shape.left) + _parts(shape.right)
-    return _parts(shape.base) if isinstance(shape, Wrapper) else [shape]

@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 
 from decomp import Bounded, C, F, Shape, ShapeRegressor, SolverError
-from decomp.engines import verified
+from decomp.solvers import verified
 from tests.support import fitted, wave
 
 
@@ -42,11 +42,11 @@ def test_constraints_are_built_once_per_fold():
     class Counted(Shape):
         def constraints(self, f):
             calls.append(1)
-            return [f.derivative(1) >= 0]
+            return [f.derivative(1) >= 0, f.integral() <= 9]
 
     model = ShapeRegressor(Counted().relax(by=lambda x: x), cv=3).fit(*wave(60))
     assert len(model.path_) > 10
-    assert len(calls) == 1 + 3 + 1  # the survey, the folds and the refit
+    assert len(calls) == 1 + 3 + 1  # the trace, the folds and the refit
 
 
 @pytest.mark.parametrize(

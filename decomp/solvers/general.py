@@ -11,11 +11,11 @@ from decomp.bases.curve import Curve
 from decomp.bases.knots import separated
 from decomp.bases.spline import Spline
 from decomp.data.samples import Sample
-from decomp.engines.base import Engine, Stage
-from decomp.engines.verified import CVXPY_LOCK, solve_verified
 from decomp.errors import SolverError
-from decomp.shapes.base import constraints_of
-from decomp.shapes.function import Function, Unknown
+from decomp.shapes.declaration import Declaration
+from decomp.shapes.unknown import Unknown
+from decomp.solvers.base import Engine, Stage
+from decomp.solvers.verified import CVXPY_LOCK, solve_verified
 
 _GAPS = (1e-6, 1e-5, 5e-5)
 _FEW_CELLS = 250
@@ -35,7 +35,7 @@ class GeneralEngine(Engine):
     def _pose(self, sample: Sample, basis: Spline) -> None:
         with CVXPY_LOCK, np.errstate(all="ignore"):
             self.basis, self.unknown = basis, Unknown(basis, self.stage.units)
-            constraints = constraints_of(self.stage.survey.shape, Function(self.unknown))
+            constraints = Declaration.of(self.stage.trace.shape, self.unknown).constraints
         self.constraints = constraints + self.unknown.links
         self.update(sample)
 
@@ -65,7 +65,7 @@ class GeneralEngine(Engine):
             if not self._coarsen():
                 raise
             return self.fit(L, rough)
-        return self.stage.survey.curve(self.basis, c, L / self.stage.L_units)
+        return self.stage.curve(self.basis, c, L)
 
     def _coarsen(self) -> bool:
         """Pose a problem that is easier to solve and nearly the same, if there is one."""
@@ -77,7 +77,7 @@ class GeneralEngine(Engine):
             basis = Spline(np.unique(np.r_[breaks[:5], separated(inner, gap), breaks[-5:]]), degree)
             self.name = f"Clarabel, with knots closer than {gap:g} of the range merged"
         else:  # or else there are far more knots than rows to hold them
-            basis = self.stage.survey.basis(self.sample.x, self.stage.units, np.inf, _FEW_CELLS)
+            basis = self.stage.trace.basis(self.sample.x, self.stage.units, np.inf, _FEW_CELLS)
             if len(basis) > len(self.basis) / 2 or len(self.sample) > _FEW_CELLS:
                 return False
             self.name = f"Clarabel, on {len(basis.breaks)} knots"

@@ -10,10 +10,10 @@ from decomp.arrays import Array
 from decomp.bases.curve import Curve
 from decomp.bases.spline import Spline
 from decomp.data.samples import Sample
-from decomp.engines.base import Engine, Stage
 from decomp.kernels.penalised import solve_penalised
 from decomp.kernels.splines import normal_equations
 from decomp.shapes.smooth import Smooth
+from decomp.solvers.base import Engine, Stage
 
 
 class SmoothingEngine(Engine):
@@ -49,7 +49,7 @@ class SmoothingEngine(Engine):
 
     def fit(self, L: Array) -> Curve:
         s, k = self.sample, self.smooth.k
-        frequency = min(self.standard(L), 2.0 * len(s))
+        frequency = min(float(L[0] / self.stage.L_units[0]), 2.0 * len(s))
         adaptive = self.smooth.adaptive and self.penalised and frequency > 0
         density = 1.5 if adaptive else 0.9 if self.penalised else 0.3
         cells = max(ceil(frequency * density - 1e-6), 1)

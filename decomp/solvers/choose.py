@@ -7,44 +7,49 @@ import numpy as np
 from decomp.arrays import Array, Index, Mask
 from decomp.bases.spline import Spline
 from decomp.data.samples import Sample
-from decomp.engines.active_set import ActiveSetEngine
-from decomp.engines.base import Engine, Stage
-from decomp.engines.condensing import training_rows
-from decomp.engines.general import GeneralEngine
-from decomp.engines.isotonic import IsotonicEngine, LipschitzEngine
-from decomp.engines.other_losses import (
+from decomp.losses import Likelihood, Quantile, Squared
+from decomp.shapes.bounds import DerivativeBound
+from decomp.shapes.trace import SMOOTH_CELLS
+from decomp.solvers.active_set import ActiveSetEngine
+from decomp.solvers.base import Engine, Stage
+from decomp.solvers.condensing import training_rows
+from decomp.solvers.general import GeneralEngine
+from decomp.solvers.isotonic import IsotonicEngine, LipschitzEngine
+from decomp.solvers.other_losses import (
     ExpressionEngine,
     MonotoneMeanEngine,
     QuantileEngine,
     ReweightedEngine,
 )
-from decomp.engines.refitting import RefittingEngine
-from decomp.engines.reweighting import ranking_tolerance
-from decomp.losses import Likelihood, Quantile, Squared
-from decomp.shapes.bands import Band
-from decomp.shapes.survey import SMOOTH_CELLS
+from decomp.solvers.refitting import RefittingEngine
+from decomp.solvers.reweighting import ranking_tolerance
 
 MOST_KNOTS = 10_000  # for a class without a kernel, unless a solver is named
 
 
-def kernel_band(stage: Stage) -> Band | None:
-    """The band to solve by a kernel, if there is one and the user did not name a solver."""
-    return stage.survey.band if stage.solver == "auto" else None
+def kernel_bound(stage: Stage) -> DerivativeBound | None:
+    """The bound to solve by a kernel, if there is one and the user did not name a solver."""
+    return stage.trace.kernel if stage.solver == "auto" else None
 
 
 def has_path_kernel(stage: Stage) -> bool:
     """Whether a hundred L cost little more than one."""
-    band = kernel_band(stage)
-    return band is not None and band.k == 1 and not band.two_sided and type(stage.loss) is Squared
+    kernel = kernel_bound(stage)
+    return (
+        kernel is not None
+        and kernel.k == 1
+        and not kernel.two_sided
+        and type(stage.loss) is Squared
+    )
 
 
 def make_engine(
     stage: Stage, sample: Sample, rows: Mask | None = None, bins: Index | None = None
 ) -> Engine:
     """The engine for some rows of a sample. Given the ends of `bins`, it may fit their means."""
-    band = kernel_band(stage)
-    if band and has_path_kernel(stage):
-        return IsotonicEngine(stage, sample, rows, band.sign)
+    kernel = kernel_bound(stage)
+    if kernel and has_path_kernel(stage):
+        return IsotonicEngine(stage, sample, rows, kernel.sign)
     cells = SMOOTH_CELLS if bins is None else min(max(len(bins) // 2, 64), SMOOTH_CELLS)
     if type(stage.loss) is Squared:
         return _least_squares(stage, sample.pooled(rows, bins), cells)
@@ -54,35 +59,35 @@ def make_engine(
 
 def basis_for(stage: Stage, x: Array, cells: int = SMOOTH_CELLS) -> Spline:
     """The basis for a class at distinct sorted x."""
-    most = MOST_KNOTS if kernel_band(stage) is None and stage.solver == "auto" else np.inf
-    return stage.survey.basis(x, stage.units, most, cells)
+    most = MOST_KNOTS if kernel_bound(stage) is None and stage.solver == "auto" else np.inf
+    return stage.trace.basis(x, stage.units, most, cells)
 
 
 def _least_squares(stage: Stage, pooled: Sample, cells: int, refitted: bool = False) -> Engine:
-    band = kernel_band(stage)
-    if band and band.k == 1:
-        if band.two_sided:
+    kernel = kernel_bound(stage)
+    if kernel and kernel.k == 1:
+        if kernel.two_sided:
             return LipschitzEngine(stage, pooled)
-        return IsotonicEngine(stage, pooled, None, band.sign)
+        return IsotonicEngine(stage, pooled, None, kernel.sign)
     basis = basis_for(stage, pooled.x, cells)
-    if band:
-        return ActiveSetEngine(stage, pooled, basis, band)
+    if kernel:
+        return ActiveSetEngine(stage, pooled, basis, kernel)
     small = refitted and len(basis) < 600
     return (RefittingEngine if small else GeneralEngine)(stage, pooled, basis)
 
 
 def _other_loss(stage: Stage, sample: Sample, cells: int, tolerance: float) -> Engine:
-    band, loss, pooled = kernel_band(stage), stage.loss, sample.pooled()
+    kernel, loss, pooled = kernel_bound(stage), stage.loss, sample.pooled()
 
     def direct(rows: Sample) -> Engine:
         return ExpressionEngine(stage, rows, basis_for(stage, pooled.x, cells))
 
-    if band and band.k == 1 and isinstance(loss, Quantile):
-        return QuantileEngine(stage, sample, band, loss)
-    if not (loss.smooth or (band and isinstance(loss, Quantile))):
+    if kernel and kernel.k == 1 and isinstance(loss, Quantile):
+        return QuantileEngine(stage, sample, kernel, loss)
+    if not (loss.smooth or (kernel and isinstance(loss, Quantile))):
         return direct(sample)
     squared = _least_squares(replace(stage, loss=Squared()), pooled, cells, tolerance > 0)
-    if band and band.k == 1 and not band.relaxed and isinstance(loss, Likelihood):
+    if kernel and kernel.k == 1 and not kernel.relaxed and isinstance(loss, Likelihood):
         return MonotoneMeanEngine(stage, sample, squared, loss)
     return ReweightedEngine(stage, sample, squared, direct, tolerance)
 
@@ -93,10 +98,10 @@ def fineness(stage: Stage) -> int:
     Fits of order 1, and those bounded on both sides, have many more pieces. If the bins were too
     few to show their overfitting, L would run high.
     """
-    band, rough = kernel_band(stage), stage.survey.order == 1
-    if band is None:
+    kernel, rough = kernel_bound(stage), stage.trace.order == 1
+    if kernel is None:
         return 3 if rough else 2
-    return 5 if rough else 3 if band.two_sided else 1
+    return 5 if rough else 3 if kernel.two_sided else 1
 
 
 def search_bins(sample: Sample) -> Index:

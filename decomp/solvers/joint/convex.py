@@ -12,9 +12,9 @@ from decomp.arrays import Array
 from decomp.bases.facets import SAME_POINT, Facets
 from decomp.data.points import pool_at
 from decomp.data.samples import Scale
-from decomp.engines.joint.base import JointEngine, JointStage, Shifted, Surface
 from decomp.kernels.convex import project_convex
-from decomp.shapes.joint_terms import Bowl
+from decomp.shapes.tilts import Bowl
+from decomp.solvers.joint.base import JointEngine, JointStage, Shifted, Surface
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,7 @@ class ConvexEngine(JointEngine):
     ) -> None:
         super().__init__(stage, x)
         self.bend, self.signs, self.tick = bend, bend * signs, tick
-        self.bowl = any(isinstance(relaxation.by, Bowl) for relaxation, _ in stage.relaxations)
+        self.bowl = any(isinstance(relaxation.by, Bowl) for relaxation in stage.relaxations)
         self.corner = stage.frame.top * (self.signs < 0)
         self.spread = np.where(np.ptp(x, axis=0) > 0, x.std(axis=0), 1.0)
         points = (x - self.corner) / self.spread
@@ -84,6 +84,11 @@ class ConvexEngine(JointEngine):
         )
         # A flat fit's spread is only the solver's error.
         unit = max(scale.unit, abs(origin - scale.origin), 1e-6)
-        curvature = self.bowl * L.sum() * (frame.unit * self.spread) ** 2 / frame.y.unit / unit
+        curvature = (
+            sum(L[r.constant] for r in self.stage.relaxations if self.bowl)
+            * (frame.unit * self.spread) ** 2
+            / frame.y.unit
+            / unit
+        )
         scale = Scale(origin, self.bend * unit)
         return scale.standard(y), w, scale, curvature

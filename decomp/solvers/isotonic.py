@@ -7,10 +7,10 @@ import numpy as np
 from decomp.arrays import Array, Mask
 from decomp.bases.curve import Curve
 from decomp.data.samples import Sample
-from decomp.engines.base import Engine, Stage
 from decomp.kernels.isotonic import blocks_of, corners, merged
 from decomp.kernels.isotonic_path import held_out_losses
 from decomp.kernels.lipschitz import lipschitz_fit
+from decomp.solvers.base import Engine, Stage
 
 
 class IsotonicEngine(Engine):
@@ -38,12 +38,12 @@ class IsotonicEngine(Engine):
         return self._blocks if self._top == L else merged(self._blocks, L)
 
     def fit(self, L: Array) -> Curve:
-        slope = self.standard(L)
+        slope = float(self.stage.bound(L))
         x, values = corners(self.blocks(slope), slope)
         return Curve.through(x, self.sign * values)
 
     def losses(self, Ls: Array, tests: Sequence[Sample]) -> Array:
-        slopes = (Ls / self.stage.L_units).sum(axis=1)
+        slopes = self.stage.bound(Ls)
         order = np.argsort(-slopes)
         blocks, losses = self.blocks(slopes[order[0]]), np.empty((len(Ls), len(tests)))
         for column, test in zip(losses.T, tests, strict=True):
@@ -67,4 +67,4 @@ class LipschitzEngine(Engine):
 
     def fit(self, L: Array) -> Curve:
         s = self.sample
-        return Curve.through(s.x, lipschitz_fit(s.x, s.y, s.w, self.standard(L)))
+        return Curve.through(s.x, lipschitz_fit(s.x, s.y, s.w, float(self.stage.bound(L))))

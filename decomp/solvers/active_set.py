@@ -8,31 +8,33 @@ from decomp.arrays import Array
 from decomp.bases.curve import Curve
 from decomp.bases.spline import Spline
 from decomp.data.samples import Sample
-from decomp.engines.base import Engine, Stage
-from decomp.engines.general import GeneralEngine
 from decomp.kernels.active_set import minimise
-from decomp.shapes.bands import Band
+from decomp.shapes.bounds import DerivativeBound
+from decomp.solvers.base import Engine, Stage
+from decomp.solvers.general import GeneralEngine
 
 _FAR = 1e30
 
 
 class ActiveSetEngine(Engine):
-    """Any band of order k >= 2, on the basis that cvxpy would use, warm-started from the nearest L.
+    """A bound of order k >= 2, on the basis that cvxpy would use, warm-started from the nearest L.
 
     If the kernel cannot verify its answer, cvxpy solves that L.
     """
 
     name = "active set"
 
-    def __init__(self, stage: Stage, sample: Sample, basis: Spline, band: Band) -> None:
+    def __init__(
+        self, stage: Stage, sample: Sample, basis: Spline, kernel: DerivativeBound
+    ) -> None:
         super().__init__(stage)
-        self.basis, self.band = basis, band
-        self.W = np.ones((band.k - 1, len(basis)))
-        for m in range(1, band.k):
+        self.basis, self.kernel = basis, kernel
+        self.W = np.ones((kernel.k - 1, len(basis)))
+        for m in range(1, kernel.k):
             self.W[m - 1, :-m] = basis.widths(m)
-        self._cell = basis.widths(band.k)
-        self._direction = band.sign * band.slope or 1  # -1 reflects x, so that f rises
-        if band.slope:
+        self._cell = basis.widths(kernel.k)
+        self._direction = kernel.sign * kernel.slope or 1  # -1 reflects x, so that f rises
+        if kernel.slope:
             # The chord from a point infinitely far to the left is flat. Convex through that point
             # means convex and increasing.
             self.W = np.r_[_FAR, basis.widths(1)[:: self._direction], 1.0][None]
@@ -45,13 +47,13 @@ class ActiveSetEngine(Engine):
         G, b = self.basis.normal_equations(sample)
         if self._direction < 0:
             G, b = np.column_stack([np.roll(G[::-1, d], -d) for d in range(G.shape[1])]), b[::-1]
-        if self.band.slope:
+        if self.kernel.slope:
             G, b = np.vstack([np.eye(1, G.shape[1]), G]), np.append(0.0, b)
-        self.sample, self.G, self.b = sample, G, self.band.sign * b
+        self.sample, self.G, self.b = sample, G, self.kernel.sign * b
 
     def fit(self, L: Array) -> Curve:
-        bound = self.standard(L)
-        if self.band.two_sided:
+        bound = float(self.stage.bound(L))
+        if self.kernel.two_sided:
             # From a cold start, switches between the two bounds move a cell at a time.
             nearest = max((known for known in self._solved if known <= bound), default=0.0)
             while 4 * (nearest := 4 * max(nearest, 1.0)) < bound:
@@ -61,7 +63,7 @@ class ActiveSetEngine(Engine):
             general = GeneralEngine(self.stage, self.sample, self.basis)
             self.name = general.name
             return general.fit(L)
-        c = self.band.sign * c[-len(self.basis) :][:: self._direction]
+        c = self.kernel.sign * c[-len(self.basis) :][:: self._direction]
         basis = self.basis
         if basis.degree == 1 and len(c) > 1000:
             # Between kinks the fit is one parabola, which the kinks and their neighbours fix.
@@ -69,7 +71,7 @@ class ActiveSetEngine(Engine):
             kept = np.ones(len(c), bool)
             kept[2:-2] = kinks[2:] | kinks[1:-1] | kinks[:-2]
             basis, c = Spline(basis.breaks[kept], 1), c[kept]
-        return self.stage.survey.curve(basis, c, np.array([bound]))
+        return self.stage.curve(basis, c, L)
 
     def _solve(self, L: float) -> Array | None:
         if self._solved:
@@ -79,7 +81,7 @@ class ActiveSetEngine(Engine):
         else:
             c, u, side = np.zeros(len(self.b)), np.zeros(len(self._cell)), -np.ones(len(self._cell))
         low = -L * self._cell
-        high = -low if self.band.two_sided else self._open
+        high = -low if self.kernel.two_sided else self._open
         if not minimise(self.G, self.b, self.W, low, high, c, u, side):
             return None
         if len(c) > 10_000:

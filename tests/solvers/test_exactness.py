@@ -111,7 +111,7 @@ def test_a_subclass_does_not_inherit_the_kernel():
 def test_an_unverified_kernel_answer_goes_to_cvxpy(monkeypatch):
     x, y, w = wave(60)
     expected = fitted(-C(2), x, y, w)
-    monkeypatch.setattr("decomp.engines.active_set.minimise", lambda *arguments: False)
+    monkeypatch.setattr("decomp.solvers.active_set.minimise", lambda *arguments: False)
     model = ShapeRegressor(-C(2)).fit(x, y, w)
     assert model.summary().facts["engine"] == "Clarabel"
     np.testing.assert_allclose(model.predict(x), expected, atol=1e-6)

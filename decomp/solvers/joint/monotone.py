@@ -6,10 +6,10 @@ import numpy as np
 
 from decomp.arrays import Array, Index
 from decomp.bases.staircase import Staircase
-from decomp.engines.joint.base import JointEngine, JointStage, Shifted, Surface
 from decomp.kernels.envelope import tree_order
 from decomp.kernels.monotone import MonotoneProjection
-from decomp.shapes.joint_terms import Ramp
+from decomp.shapes.tilts import Ramp
+from decomp.solvers.joint.base import JointEngine, JointStage, Shifted, Surface
 
 
 class MonotoneEngine(JointEngine):
@@ -37,6 +37,6 @@ class MonotoneEngine(JointEngine):
     def surface(self, c: Array, w: Array, L: Array) -> Surface:
         rows, g = self.leaves, c + self.stage.shift(self.x, L)
         staircase = Staircase.through(self.x[rows], g[rows], w[rows], self.signs)
-        if all(isinstance(r.by, Ramp) for r, _ in self.stage.relaxations) and (L >= 0).all():
+        if all(isinstance(r.by, Ramp) for r in self.stage.relaxations) and (L >= 0).all():
             return Shifted(staircase, self.stage, L, (c.min(), c.max()))  # clipping keeps the class
         return Shifted(staircase, self.stage, L)

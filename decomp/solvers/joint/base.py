@@ -9,27 +9,39 @@ import numpy as np
 from decomp.arrays import Array
 from decomp.bases.lattice import Lattice
 from decomp.data.points import Frame
-from decomp.losses import Loss
 from decomp.shapes.base import Shape
-from decomp.shapes.joint import Form
-from decomp.shapes.joint_function import evaluate_joint_by
-from decomp.shapes.relaxation import Relaxation
+from decomp.shapes.forms import Form
+from decomp.shapes.relaxation import Relaxation, evaluate_by
+from decomp.solvers.base import Stage
 
 Surface = Callable[[Array], Array]  # from points to values, both in standard units
 
 
 @dataclass(frozen=True)
-class JointStage:
-    """A class and a loss on one data set. A built-in class has a `form`; others a `lattice`."""
+class JointStage(Stage):
+    """A stage of several columns. A class with no `form` is fitted on the `lattice`."""
 
-    shape: Shape
-    frame: Frame
-    form: Form | None
-    lattice: Lattice | None
-    relaxations: tuple[tuple[Relaxation, int], ...]  # each with its sign
-    bounds: tuple[float, float]
-    loss: Loss
-    solver: str
+    lattice: Lattice | None = None
+
+    @property
+    def shape(self) -> Shape:
+        return self.trace.shape
+
+    @property
+    def frame(self) -> Frame:
+        return self.units
+
+    @property
+    def form(self) -> Form | None:
+        return self.trace.form
+
+    @property
+    def relaxations(self) -> tuple[Relaxation, ...]:
+        return self.trace.relaxations
+
+    @property
+    def bounds(self) -> tuple[float, float]:
+        return self.trace.bounds
 
     @property
     def standard_bounds(self) -> Array:
@@ -37,8 +49,10 @@ class JointStage:
 
     def terms(self, x: Array) -> Array:
         """What each L multiplies (columns), at rows of the user's x."""
-        terms = [sign * evaluate_joint_by(r.by, x) for r, sign in self.relaxations]
-        return np.reshape(terms, (len(terms), len(x))).T
+        terms = np.zeros((len(x), len(self.trace.constants)))
+        for relaxation in self.relaxations:
+            terms[:, relaxation.constant] = relaxation.sign * evaluate_by(relaxation.by, x)
+        return terms
 
     def shift(self, u: Array, L: Array) -> Array:
         """g - f, in standard units."""

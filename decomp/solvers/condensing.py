@@ -7,8 +7,8 @@ from scipy.special import ndtri
 
 from decomp.arrays import Array, Index, Mask
 from decomp.data.samples import Sample
-from decomp.engines.base import Stage
 from decomp.losses import Likelihood
+from decomp.solvers.base import Stage
 
 _FEWEST = 6  # rows to a bin, below which binning saves little and blurs much
 
@@ -18,7 +18,7 @@ def training_rows(stage: Stage, sample: Sample, rows: Mask | None, bins: Index |
     loss = stage.loss
     if loss.pools:
         sample = sample.pooled(rows, bins)
-        tuned = any(len(r.given or ()) != 1 for r, _ in stage.survey.record.relaxations)
+        tuned = not all(constant.fixed for constant in stage.trace.constants)
         if isinstance(loss, Likelihood) and (tuned or loss.cautious):
             return replace(sample, y=loss.softened(sample.y, sample.w))
         return sample

@@ -9,13 +9,13 @@ import cvxpy as cp
 from decomp.arrays import Array
 from decomp.bases.curve import Curve
 from decomp.data.samples import Sample
-from decomp.engines.base import Engine, Stage
-from decomp.engines.general import GeneralEngine
-from decomp.engines.reweighting import minimise
 from decomp.errors import SolverError
 from decomp.kernels.quantile import quantile_fit
 from decomp.losses import Likelihood, Quantile
-from decomp.shapes.bands import Band
+from decomp.shapes.bounds import DerivativeBound
+from decomp.solvers.base import Engine, Stage
+from decomp.solvers.general import GeneralEngine
+from decomp.solvers.reweighting import minimise
 
 
 class ExpressionEngine(GeneralEngine):
@@ -78,21 +78,25 @@ class ReweightedEngine(Engine):
 
 
 class QuantileEngine(Engine):
-    """Any band of order 1 under the pinball loss."""
+    """Any derivative bound of order 1 under the pinball loss."""
 
     name = "dynamic programming"
 
-    def __init__(self, stage: Stage, sample: Sample, band: Band, loss: Quantile) -> None:
+    def __init__(
+        self, stage: Stage, sample: Sample, kernel: DerivativeBound, loss: Quantile
+    ) -> None:
         super().__init__(stage)
-        self.band, self.q = band, loss.q if band.sign > 0 else 1 - loss.q
+        self.kernel, self.q = kernel, loss.q if kernel.sign > 0 else 1 - loss.q
         self.update(sample)
 
     def update(self, sample: Sample) -> None:
         self.sample = sample
 
     def fit(self, L: Array) -> Curve:
-        s, sign = self.sample, self.band.sign
-        f = quantile_fit(s.x, sign * s.y, s.w, self.q, self.standard(L), self.band.two_sided)
+        s, sign = self.sample, self.kernel.sign
+        f = quantile_fit(
+            s.x, sign * s.y, s.w, self.q, float(self.stage.bound(L)), self.kernel.two_sided
+        )
         last = s.tie_ends - 1
         return Curve.through(s.x[last], sign * f[last])
 

@@ -3,31 +3,49 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
 from decomp.arrays import Array
+from decomp.bases.arcs import arcs
 from decomp.bases.curve import Curve
+from decomp.bases.spline import Spline
 from decomp.data.samples import Sample
 from decomp.errors import EmptyClassError
 from decomp.losses import Loss, Squared
-from decomp.shapes.function import Units
-from decomp.shapes.survey import Survey
+from decomp.shapes.trace import Trace
 
 
 @dataclass(frozen=True)
 class Stage:
     """A class and a loss on one data set. Curves are in standard units; L is in the user's."""
 
-    survey: Survey
-    units: Units
+    trace: Trace
+    units: Any  # `Units`, or a `Frame` for several columns
     L_units: Array
     loss: Loss = field(default_factory=Squared)
     solver: str = "auto"
 
+    @property
+    def loss_unit(self) -> float:
+        """What a loss of 1 in standard units is in the user's."""
+        return float(np.ptp(self.loss.in_units(np.array([0.0, 1.0]), self.units.y)))
+
+    def bound(self, L: Array) -> Array:
+        """The kernel's bound in standard units, at one L or at each row of several."""
+        kernel = self.trace.kernel
+        return kernel.at(L) * self.units.x.unit**kernel.k / self.units.y.unit
+
+    def curve(self, basis: Spline, c: Array, L: Array) -> Curve:
+        """The member of the class with these coefficients."""
+        if self.trace.arcs and basis.degree == 1:
+            return arcs(basis.breaks, c, float(self.bound(L)), self.trace.kernel.sign)
+        return basis.curve(c)
+
 
 class Engine(ABC):
-    """Stage one on one training set. An L is a vector, with an entry for each relaxation."""
+    """Stage one on one training set. An L is a vector, with an entry for each tuned constant."""
 
     name: str
 
@@ -58,7 +76,3 @@ class Engine(ABC):
     def scores(self, curve: Curve, tests: Sequence[Sample]) -> list[float]:
         score = self.stage.loss.score
         return [np.einsum("i,i", test.w, score(test.y, curve(test.x))) for test in tests]
-
-    def standard(self, L: Array) -> float:
-        """The one L of a band, in standard units."""
-        return float(L[0] / self.stage.L_units[0]) if len(L) else 0.0

@@ -6,7 +6,7 @@ from scipy.linalg import cholesky_banded
 from scipy.linalg.lapack import dtbtrs
 
 from decomp.data.samples import Sample
-from decomp.engines.general import GeneralEngine
+from decomp.solvers.general import GeneralEngine
 
 
 class RefittingEngine(GeneralEngine):

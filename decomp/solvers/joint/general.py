@@ -5,11 +5,12 @@ import numpy as np
 from scipy import sparse
 
 from decomp.arrays import Array
+from decomp.bases.lattice import Scattered
 from decomp.data.points import Points
-from decomp.engines.joint.base import JointEngine, JointStage, Surface
-from decomp.engines.verified import CVXPY_LOCK, solve_verified
-from decomp.shapes.base import constraints_of
-from decomp.shapes.joint_function import JointFunction, JointUnknown
+from decomp.shapes.declaration import Declaration
+from decomp.shapes.unknown import Unknown
+from decomp.solvers.joint.base import JointEngine, JointStage, Surface
+from decomp.solvers.verified import CVXPY_LOCK, solve_verified
 
 
 class GeneralJointEngine(JointEngine):
@@ -35,9 +36,10 @@ class GeneralJointEngine(JointEngine):
             on_nodes = np.isin(self.design.data, [0.0, 1.0]).all()
             self.ties = sparse.vstack(steps) * np.sqrt(1e-8 if on_nodes else 1e-2)
         with CVXPY_LOCK, np.errstate(all="ignore"):
-            sites = x if lattice is None else lattice.nodes
-            self.unknown = JointUnknown(stage.frame, sites, lattice)
-            self.constraints = constraints_of(stage.shape, JointFunction(self.unknown))
+            planes = bool(stage.form and stage.form.bend)
+            basis = Scattered(x) if lattice is None else lattice
+            self.unknown = Unknown(basis, stage.frame, aligned=stage.trace.aligned, planes=planes)
+            self.constraints = Declaration.of(stage.shape, self.unknown).constraints
         self._data = np.empty(0)
 
     def solve(self, y: Array, w: Array, L: Array) -> tuple[Array, Array]:

@@ -13,10 +13,10 @@ from cvxpy.reductions.solvers.conic_solvers.clarabel_conif import dims_to_solver
 from scipy import sparse
 
 from decomp.arrays import Array
-from decomp.engines.conic import Conic, balance, rescaled
 from decomp.errors import EmptyClassError, ShapeError, SolverError
+from decomp.shapes.base import CVXPY_LOCK
+from decomp.solvers.conic import Conic, balance, rescaled
 
-CVXPY_LOCK = threading.RLock()  # cvxpy numbers and compiles expressions through global state
 # OSQP swaps the process's Ctrl-C handler for a solve; two at once would never put it back.
 _OSQP_LOCK = threading.Lock()
 

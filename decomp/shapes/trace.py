@@ -1,0 +1,324 @@
+"""Learning all that the library needs of a shape by running its declaration on a few points."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import cvxpy as cp
+import numpy as np
+
+from decomp.arrays import Array
+from decomp.bases.curve import Curve
+from decomp.bases.knots import separated, subdivided, thinned, with_corners
+from decomp.bases.lattice import Lattice, Scattered
+from decomp.bases.spline import Spline
+from decomp.data.points import Frame
+from decomp.data.samples import Scale
+from decomp.errors import ShapeError
+from decomp.shapes.base import CVXPY_LOCK, Shape, is_built_in
+from decomp.shapes.bounds import DerivativeBound, kernel_of, recognise
+from decomp.shapes.constants import Constant
+from decomp.shapes.declaration import Declaration
+from decomp.shapes.forms import Form, form_of
+from decomp.shapes.level import Level, level_of
+from decomp.shapes.relaxation import WHOLE, Relaxation
+from decomp.shapes.roughness import Roughness, roughness_of
+from decomp.shapes.scales import measured, relaxation_unit
+from decomp.shapes.unknown import Basis, Claim, Units, Unknown, Use, derivative_unit
+
+SMOOTH_CELLS = 1000  # of a basis of degree 2 or more
+MOST_NODES = 2_500  # of a lattice
+# Uneven, so that a bound on differences is not mistaken for one on slopes.
+_UNEVEN = np.sort(np.append(np.arange(14) * (np.sqrt(5) - 1) / 2 % 1, 1.0))
+
+
+@dataclass(frozen=True, eq=False)
+class Trace:
+    """What a shape declares. Positions and bounds are in the user's units.
+
+    L has an entry for each of the `constants`. `recognised` holds the bounds on values and
+    derivatives among the constraints; `only_bounds` says that there is nothing else. `bends` has
+    1 for a floor on f'' other than 0, -1 for a ceiling, and 0 for any other use of its size. `form`
+    says how a joint fit extends from scattered points, and is also the `kernel` if it is the whole
+    class. With `arcs`, values at the knots are joined afterwards by parabolas.
+    """
+
+    shape: Shape
+    constants: tuple[Constant, ...] = ()
+    relaxations: tuple[Relaxation, ...] = ()
+    uses: tuple[Use, ...] = ()
+    claims: tuple[Claim, ...] = ()
+    recognised: tuple[DerivativeBound, ...] = ()
+    only_bounds: bool = False
+    constrained: bool = False
+    penalised: bool = False
+    aligned: bool = False
+    bends: frozenset[int] = frozenset()
+    bounds: tuple[float, float] = WHOLE
+    cycle: tuple[float | None, float | None] | None = None
+    points: tuple[float, ...] = ()
+    points_move: bool = False  # f is also evaluated at points that depend on f.x
+    cuts: tuple[float, ...] = ()
+    knots: tuple[Any, ...] = ()
+    kernel: Any = None
+    form: Form | None = None
+    arcs: bool = False
+    level: Level | None = None
+    roughness: Roughness | None = None
+
+    @property
+    def fixes_level(self) -> bool:
+        return self.level is not None
+
+    @property
+    def derivative_bounds(self) -> tuple[DerivativeBound, ...]:
+        """Every bound on a derivative that holds over the whole range, each with one side."""
+        return tuple(b for b in self.recognised if b.k and b.interval == WHOLE)
+
+    @cached_property
+    def order(self) -> int:
+        return max([1, *(use.order + (use.method == "variation") for use in self.uses)])
+
+    @cached_property
+    def degree(self) -> int:
+        """The lowest at which constraints on the coefficients hold between the knots too."""
+        order = max([1, *(use.order for use in self.uses)])
+        return 1 if order == 2 and (self.arcs or not self.bends) else order
+
+    def basis(self, x: Array, units: Units, most: float, cells: int = SMOOTH_CELLS) -> Spline:
+        """The basis for distinct sorted x.
+
+        Up to order 2 it has a knot at each x, or at `most` of them. Otherwise it has about `cells`.
+        """
+        kinked = self.degree == 2 and self.bends in ({1}, {-1})
+        smooth = self.degree > 1 and not kinked
+        breaks = thinned(x, cells if smooth else int(min(most / self.degree, len(x))))
+        if self.cycle:
+            breaks = np.union1d(breaks, [0.0, 1.0])
+        points, inner = np.array(self.points), np.array(self.cuts)
+        if self.points_move and not smooth and len(breaks) > self.order:
+            inner = np.append(
+                inner, _run(self.shape, Spline(breaks, 1), units).unknown.record.points
+            )
+        if marked := len(points) + len(inner):
+            breaks, inner = np.union1d(breaks, units.x.standard(points)), units.x.standard(inner)
+            breaks = np.union1d(breaks, inner[(inner > breaks[0]) & (inner < breaks[-1])])
+        if self.order > 1 or marked:
+            breaks = separated(breaks, 10.0 ** min(2 * self.order - 16, -10))
+        if len(breaks) == 1:
+            breaks = np.append(breaks, breaks[0] + 1.0)
+        if self.degree > 1:
+            breaks = with_corners(subdivided(breaks, 64)) if kinked else subdivided(breaks, cells)
+        elif len(breaks) <= self.order:
+            breaks = subdivided(breaks, 4)
+        return Spline(breaks, self.degree)
+
+    def continued(self, curve: Curve, extrapolate: str) -> Curve:
+        """The curve with its tails: constant, linear, or those that keep the declared shape."""
+        if extrapolate == "linear":
+            return curve.continued(1, 1)
+        if extrapolate != "auto" or self.order == 1:
+            return curve
+        return curve.continued(self._tail_degree(curve, -1), self._tail_degree(curve, 1))
+
+    def _tail_degree(self, curve: Curve, side: int) -> int:
+        reaching = (use for use in self.uses if np.isinf(use.interval[side > 0]))
+        orders = {u.order for u in reaching if u.method == "derivative" and not u.relaxed} - {0}
+        terms, rise = curve.end_terms(side), curve.end_terms(1) - curve.end_terms(-1)
+        rise[0] = curve.pieces[-1, 0] - curve.pieces[0, 0]
+        for degree in range(min(max(orders, default=1) - 1, curve.degree), 0, -1):
+            # Far out, the leading term decides the sign of each lower derivative.
+            lower = (m for m in orders if m <= degree)
+            if all(terms[degree] * side ** (degree - m) * rise[m - 1] >= 0 for m in lower):
+                return degree
+        return 0
+
+    def L_units(self, x: Array, units: Units | Frame) -> Array:
+        """For each constant, the value in the user's units that counts as 1 in standard units."""
+        return self.scales(x, units)[0]
+
+    def scales(self, x: Array, units: Units | Frame) -> Array:
+        """The unit (row 0) and the origin (row 1) of each constant. Weights suit squared error."""
+        known = {b.constant: b for b in self.recognised if b.k}
+        relaxed = {relaxation.constant: relaxation for relaxation in self.relaxations}
+        scales, declared = np.zeros((2, len(self.constants))), None
+        for j in range(len(self.constants)):
+            if j in known:
+                scales[0, j] = derivative_unit(units, known[j].orders) / abs(known[j].factor)
+            elif j in relaxed:
+                scales[0, j] = relaxation_unit(relaxed[j], self.order, x, units)
+            elif self.roughness and self.roughness.constant == j and isinstance(units, Units):
+                k = 2 if self.roughness.order is None else self.roughness.order
+                scales[0, j] = (units.x.unit / (2 * np.pi)) ** (2 * k) / self.roughness.factor
+            else:
+                with CVXPY_LOCK:
+                    declared = declared or _run(
+                        self.shape, _trial_basis(x, self.cuts, units), units
+                    )
+                    scales[:, j] = measured(declared, j)
+        return scales
+
+
+_BUILT_IN: dict[Shape, Trace] = {}
+
+
+def trace(shape: Shape, x: Array, units: Units | Frame) -> Trace:
+    """Trace a shape on x in standard units, in any order: one column, or (n, d) with a `Frame`."""
+    if not isinstance(shape, Shape):
+        hint = (
+            f"; write {shape.__name__}(...)"
+            if isinstance(shape, type)
+            else "; give a class, such as C(1) or F(2)"
+        )
+        raise ShapeError(f"Expected a shape, found {shape!r}{hint}.")
+    keep = isinstance(units, Units) and is_built_in(shape)
+    if keep and shape in _BUILT_IN:
+        return _BUILT_IN[shape]
+    units = replace(units, y=Scale(0.0, units.y.unit))  # so that f = 0 is exactly c = 0
+    with CVXPY_LOCK, np.errstate(all="ignore"):
+        declared = _run(shape, _trial_basis(x, (), units), units)
+        first = declared.unknown.record
+        if first.cuts or first.points:
+            # Again, with points in every sub-interval. Fixed points are those that both runs name.
+            declared = _run(shape, _trial_basis(x, first.cuts, units, again=True), units)
+        found = _read(shape, declared)
+    fixed = tuple(sorted(set(first.points) & set(found.points)))
+    found = replace(found, points=fixed, points_move=len(fixed) < len(set(found.points)))
+    if keep and not (first.cuts or first.points or first.cycle):
+        if len(_BUILT_IN) > 256:
+            _BUILT_IN.clear()
+        _BUILT_IN[shape] = found
+    return found
+
+
+def _run(shape: Shape, basis: Basis, units: Units | Frame) -> Declaration:
+    with CVXPY_LOCK:
+        return Declaration.of(shape, Unknown(basis, units, lifted=False, tracing=True))
+
+
+def _trial_basis(x: Array, cuts: Any, units: Units | Frame, again: bool = False) -> Basis:
+    if isinstance(units, Frame):
+        d = x.shape[1]
+        knots = next((m for m in (6, 4, 3, 2) if m**d <= MOST_NODES / (1 + 9 * (m > 3))), 0)
+        axis = np.linspace(0, 1, knots) ** 1.2
+        return (
+            Lattice(tuple(top * axis if top else axis for top in units.top))
+            if knots
+            else (Scattered(x[:2]))
+        )
+    low, high = x.min(), max(x.max(), x.min() + 1e-4)
+    sites = np.append(low + (high - low) * _UNEVEN, x[:: max(len(x) // 500, 1)])
+    if again or len(cuts):
+        ends = np.union1d([low, high], units.x.standard(np.array(cuts)).clip(low, high))
+        # No site but the ends recurs, so that points that follow f.x are told from fixed ones.
+        inner = np.interp(np.arange(len(ends) - 1)[:, None] + _UNEVEN**1.1, range(len(ends)), ends)
+        sites = np.append(inner, (sites[1:] * 0.618 + sites[:-1] * 0.382))
+    return Spline(separated(np.unique(sites), 1e-6), 1)
+
+
+def _read(shape: Shape, declared: Declaration) -> Trace:
+    unknown, record, d = declared.unknown, declared.unknown.record, len(declared.unknown.scales)
+    uses: list[Use] = []
+    claims: list[Claim] = []
+    recognised: list[DerivativeBound] = []
+    others: list[cp.Constraint] = []
+    bends: set[int] = set()
+    low, high = WHOLE
+    for constraint in declared.constraints:
+        own = record.uses(constraint)
+        if claim := record.claim(constraint):
+            claims.append(claim)
+        elif own and (bounds := recognise(declared, constraint)):
+            recognised += bounds
+            uses += [Use(b.orders, "derivative", b.interval, b.relaxed) for b in bounds]
+            bends |= {b.sign for b in bounds if b.k == 2 and b.relaxed}
+            kept = unknown.sites.ndim > 1 or own[0].method == "within"
+            for b in bounds:
+                if kept and not b.k and b.constant is None and b.interval == WHOLE:
+                    low, high = (
+                        (max(low, -b.offset), high) if b.sign > 0 else (low, min(high, b.offset))
+                    )
+        else:
+            others.append(constraint)
+            uses += [replace(u, relaxed=u.relaxed or bool(constraint.parameters())) for u in own]
+            bends |= _bends(declared, constraint)
+    # Claims stand for bounds too, unless they are relaxed.
+    implied = [bound for claim in claims for bound in _implied(claim, d)]
+    plain = all(not claim.terms and (d == 1 or not claim.bend) for claim in claims)
+    uses += [Use(b.orders, "derivative") for b in implied if d == 1]
+    weights: list[int | None] = []
+    if declared.penalty is not None:
+        weights = list(map(unknown.index, declared.penalty.parameters()))
+        own = record.uses(declared.penalty)
+        uses += [replace(use, relaxed=True) for use in own]
+        bends |= {0 for use in own if use.order == 2}
+
+    only_bounds = plain and not others
+    whole = not others and declared.penalty is None
+    kernel: Any = None
+    form = None
+    if isinstance(unknown.units, Units):
+        kernel = kernel_of(recognised + implied) if whole and plain else None
+    elif declared.penalty is None and not (record.knots and recognised and not claims):
+        on_values = all(u.method in ("values", "within") for c in others for u in record.uses(c))
+        form = form_of(claims, recognised, record, d) if on_values else None
+        tuned_bounds = any(bound.constant is not None for bound in recognised)
+        kernel = form if whole and not tuned_bounds else None
+    names = Counter(constant.name for constant in record.constants)
+    seen: Counter[str] = Counter()
+    constants = []
+    for j, constant in enumerate(record.constants):
+        seen[constant.name] += 1
+        number = str(seen[constant.name]) * (names[constant.name] > 1)
+        constants.append(replace(constant, name=constant.name + number, weight=j in weights))
+    mixed = (use for c in [*others, declared.penalty] if c is not None for use in record.uses(c))
+    arcs = isinstance(kernel, DerivativeBound) and kernel.k == 2 and kernel.relaxed
+    return Trace(
+        shape,
+        tuple(constants),
+        tuple(record.relaxations),
+        tuple(dict.fromkeys(uses)),
+        tuple(claims),
+        tuple(dict.fromkeys(recognised + implied)),
+        only_bounds,
+        constrained=bool(declared.constraints),
+        penalised=declared.penalty is not None,
+        aligned=any(use.method == "derivative" for use in mixed),
+        bends=frozenset(bends),
+        bounds=(low + 0.0, high),
+        cycle=record.cycle,
+        points=tuple(record.points),
+        cuts=tuple(record.cuts),
+        knots=tuple(record.knots),
+        kernel=kernel,
+        form=form,
+        arcs=arcs and not kernel.two_sided,
+        level=level_of(declared),
+        roughness=roughness_of(declared),
+    )
+
+
+def _implied(claim: Claim, d: int) -> Iterator[DerivativeBound]:
+    if claim.terms:
+        return
+    for j, unit in enumerate(np.eye(d, dtype=int)):
+        k, sign = (2, claim.bend) if claim.bend else (1, int(claim.signs[j]))
+        yield DerivativeBound(k, sign, partial=tuple((k * unit).tolist()) if d > 1 else ())
+
+
+def _bends(declared: Declaration, constraint: cp.Constraint) -> set[int]:
+    """How a constraint that is not a plain bound limits the size of f'': see `Trace`."""
+    unknown = declared.unknown
+    uses = [use for use in unknown.record.uses(constraint) if use.order == 2]
+    if not uses or unknown.sites.ndim > 1:
+        return set()
+    affine = isinstance(constraint, cp.constraints.Inequality) and constraint.expr.is_affine()
+    if not affine or any(use.method != "derivative" for use in uses):
+        return {0}
+    L, u = np.ones(len(unknown.parameters)), unknown.sites
+    flat, bowl = (declared.value(constraint.expr, L, c) for c in (0 * u, u**2))
+    if (bowl < flat).all() or (bowl > flat).all():
+        return {int(np.sign(flat - bowl)[0])} if flat.any() else set()
+    return {0}
