@@ -19,13 +19,13 @@ def anchored(stage: Stage) -> Stage:
     shape, level, unit = stage.trace.shape, stage.trace.level, stage.units.y.unit
     if level is None:
         return stage
-    if not level.one_sided:
+    if not (level.one_sided and level.alone):
         # Solvers need numbers near 1, so a class that lies far from 0 gets an origin near it.
         origin = 100 * np.round(level.height / unit / 100) * unit
         return AnchoredStage(
             **{**vars(stage), "units": replace(stage.units, y=Scale(origin, unit))}
         )
-    if level.alone and (stage.trace.bounds[0] >= 0 or stage.trace.bounds[1] <= 0):
+    if stage.trace.bounds[0] >= 0 or stage.trace.bounds[1] <= 0:
         raise ShapeError(
             f"{shape!r} restricts only the level of a term, which the intercept would undo. Give "
             f"the term a shape too, as in F(2) & {shape!r}."
