@@ -10,10 +10,10 @@ from decomp.arrays import Array
 from decomp.data.tables import read_data
 from decomp.errors import DataError
 from decomp.models.axis import Axis
+from decomp.models.posed import PosedEngine
 from decomp.settings import Settings
 from decomp.shapes.base import Shape
 from decomp.shapes.function import Function
-from decomp.solvers.general import GeneralEngine
 from decomp.solvers.verified import solve_verified
 
 
@@ -84,7 +84,7 @@ def stage_one(shape: Shape, x: Any, y: Any, sample_weight: Any = None) -> StageO
         raise DataError(f"stage_one takes one column of x, found {len(data.X.columns)}.")
     axis, stage = Axis.of(data, Settings()).stage(shape)
     sample = axis.sample.pooled()
-    engine = GeneralEngine(stage, sample, stage.trace.basis(sample.x, stage.units, len(sample)))
+    engine = PosedEngine(stage, sample, stage.trace.basis(sample.x, stage.units, len(sample)))
     unknown = engine.unknown
     for L, constant in zip(unknown.parameters, stage.trace.constants, strict=True):
         L.value = (constant.given or [0.0])[0]

@@ -18,6 +18,7 @@ from decomp.models.axis import Axis
 from decomp.models.base import Model
 from decomp.models.bundle import Bundle
 from decomp.models.choose import fit_model
+from decomp.models.posed import PosedLossEngine
 from decomp.models.univariate import UnivariateTask, univariate_model
 from decomp.selection.search import Grid
 from decomp.settings import Settings
@@ -27,7 +28,6 @@ from decomp.shapes.orders import C, Sigma
 from decomp.shapes.sums import Additive
 from decomp.solvers.choose import basis_for
 from decomp.solvers.condensing import training_rows
-from decomp.solvers.other_losses import ExpressionEngine
 from decomp.solvers.verified import CVXPY_LOCK, solve_verified
 from decomp.two_stage import HeldOut, Result, two_stage
 
@@ -87,7 +87,7 @@ class QuantilesTask:
         exact = len(axis.sample) <= _MOST_ROWS or stage.solver != "auto"
         sample = training_rows(stage, axis.sample, rows, None if exact else axis.bins)
         basis = basis_for(stage, sample.pooled().x)
-        engines = [ExpressionEngine(task.aimed(L, rows), sample, basis) for task in self.tasks]
+        engines = [PosedLossEngine(task.aimed(L, rows), sample, basis) for task in self.tasks]
         unknowns = [engine.unknown for engine in engines]
         with CVXPY_LOCK:
             order = [low.c <= high.c for low, high in pairwise(unknowns)]

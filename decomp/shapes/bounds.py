@@ -62,7 +62,7 @@ class DerivativeBound:
 
 def recognise(declared: Declaration, constraint: cp.Constraint) -> list[DerivativeBound] | None:
     """The bounds that are all that a constraint says, if there are such. f = 0 must be c = 0."""
-    sides = _affine_sides(constraint) if declared.is_explicit(constraint) else []
+    sides = affine_sides(declared, constraint)
     found = [_bound(declared, side) for side in sides]
     return [bound for bound in found if bound] if found and all(found) else None
 
@@ -82,7 +82,7 @@ def kernel_of(bounds: Sequence[DerivativeBound]) -> DerivativeBound | None:
     return None
 
 
-def _affine_sides(constraint: cp.Constraint) -> list[cp.Expression]:
+def affine_sides(declared: Declaration, constraint: cp.Constraint) -> list[cp.Expression]:
     """Affine expressions that are all at most 0 just when the constraint holds, or none."""
     if isinstance(constraint, cp.constraints.Equality | cp.constraints.Zero):
         sides = [constraint.expr, -constraint.expr]
@@ -92,7 +92,7 @@ def _affine_sides(constraint: cp.Constraint) -> list[cp.Expression]:
     else:
         sides = [-constraint.expr] if isinstance(constraint, cp.constraints.NonNeg) else []
     affine = all(side.is_affine() and not _scales_f(side) for side in sides)
-    return sides if affine else []
+    return sides if affine and declared.is_explicit(constraint) else []
 
 
 def _peeled(side: cp.Expression, extreme: type) -> list[cp.Expression]:

@@ -36,11 +36,11 @@ class Declaration:
         return Declaration(unknown, [c for c in constraints if _binds(c, shape)], penalty)
 
     def assign(self, L: Any, c: Array | None = None) -> None:
-        """Set the tuned constants and, if the unknown is not lifted, f itself."""
+        """Set the tuned constants and the coefficients of f."""
         for parameter, value in zip(self.unknown.parameters, L, strict=True):
             parameter.save_value(np.array(float(value)))
         if c is not None:
-            self.unknown.c.save_value(c)
+            self.unknown.assign(c)
 
     def value(self, expression: cp.Expression, L: Any, c: Array) -> Array:
         """An expression as a flat array. It is NaN if it has other variables or parameters."""
@@ -51,7 +51,8 @@ class Declaration:
 
     def is_explicit(self, tree: Any) -> bool:
         """Whether f and the constants decide it, with no further variable."""
-        return all(variable is self.unknown.c for variable in tree.variables())
+        own = {variable.id for variable in self.unknown.variables}
+        return all(variable.id in own for variable in tree.variables())
 
 
 def _binds(constraint: cp.Constraint, shape: Shape) -> bool:

@@ -18,7 +18,7 @@ from decomp.data.points import Frame
 from decomp.data.samples import Scale
 from decomp.errors import ShapeError
 from decomp.shapes.base import CVXPY_LOCK, Shape, is_built_in
-from decomp.shapes.bounds import DerivativeBound, kernel_of, recognise
+from decomp.shapes.bounds import DerivativeBound, affine_sides, kernel_of, recognise
 from decomp.shapes.constants import Constant
 from decomp.shapes.declaration import Declaration
 from decomp.shapes.forms import Form, form_of
@@ -52,6 +52,8 @@ class Trace:
     claims: tuple[Claim, ...] = ()
     recognised: tuple[DerivativeBound, ...] = ()
     only_bounds: bool = False
+    linear: bool = False
+    budgeted: bool = False
     constrained: bool = False
     penalised: bool = False
     aligned: bool = False
@@ -255,6 +257,7 @@ def _read(shape: Shape, declared: Declaration) -> Trace:
         uses += [replace(use, relaxed=True) for use in own]
         bends |= {0 for use in own if use.order == 2}
 
+    penalty, bent = declared.penalty, any(claim.bend for claim in claims)
     only_bounds = plain and not others
     whole = not others and declared.penalty is None
     kernel: Any = None
@@ -283,6 +286,8 @@ def _read(shape: Shape, declared: Declaration) -> Trace:
         tuple(claims),
         tuple(dict.fromkeys(recognised + implied)),
         only_bounds,
+        linear=all(affine_sides(declared, c) for c in others) and not (bent and d > 1),
+        budgeted=penalty is not None or not all(arg.is_affine() for c in others for arg in c.args),
         constrained=bool(declared.constraints),
         penalised=declared.penalty is not None,
         aligned=any(use.method == "derivative" for use in mixed),

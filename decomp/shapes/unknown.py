@@ -1,6 +1,6 @@
 """The cvxpy variables behind a `Function`, and the record of what a declaration asks of them."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -108,13 +108,15 @@ class Unknown:
 
     If `lifted`, each derivative of a spline that is differenced again is a variable of its own,
     scaled by its distance from the nearer end. Interior-point solvers get plain high differences
-    wrong, and call the result optimal. If `aligned`, all partial derivatives have the same rows.
-    With `planes`, scattered values come with the slopes of supporting planes.
+    wrong, and call the result optimal. If `budgeted`, the declaration limits the derivatives' size,
+    so the highest is a variable too, and all are scaled evenly. If `aligned`, all partial
+    derivatives have the same rows. With `planes`, scattered values come with supporting planes.
     """
 
     basis: Basis
     units: Units | Frame
     lifted: bool = True
+    budgeted: bool = False
     aligned: bool = True
     planes: bool = False
     tracing: bool = False
@@ -130,6 +132,7 @@ class Unknown:
         self.columns = (self.units.column,) if isinstance(self.units, Units) else self.units.columns
         self.slopes = cp.Variable((self.basis.size, len(self.scales)), name="slopes")
         self._levels: list[cp.Expression] = [self.c]
+        self._sizes = [np.ones(self.basis.size)]  # of each level, per unit of its variable
 
     @property
     def splines(self) -> tuple[Spline, ...]:
@@ -165,16 +168,39 @@ class Unknown:
         if not (self.lifted and isinstance(self.basis, Spline)):
             return self.differences(orders) @ self.c
         (m,), x = orders, self.basis.sites
-        while (j := len(self._levels)) < m:
+        while (j := len(self._levels)) < m + self.budgeted:
             reach = np.minimum(x[j:] - x[0], x[-1] - x[:-j]) / 10
-            if self.scales[0].periodic:  # a cycle has no ends
+            if self.budgeted or self.scales[0].periodic:  # a cycle has no ends
                 reach[:] = 0.1
             self.variables.append(cp.Variable(len(reach), name=f"d{j}"))
-            level = cp.multiply(reach**-j, self.variables[-1])
+            self._sizes.append(reach**-j)
+            level = cp.multiply(self._sizes[-1], self.variables[-1])
             step = cp.diff(self._levels[-1]) - cp.multiply(self.basis.widths(j), level)
             self.links.append(cp.multiply(reach ** (j - 1), step) == 0)
             self._levels.append(level)
+        if self.budgeted:
+            return self._levels[m]
         return cp.multiply(1 / self.basis.widths(m), cp.diff(self._levels[m - 1]))
+
+    def assign(self, c: Array) -> None:
+        """Give every variable the value that it has for these coefficients."""
+        for j, (variable, size) in enumerate(zip(self.variables, self._sizes, strict=True)):
+            c = np.diff(c) / self.splines[0].widths(j) if j else c
+            variable.save_value(c / size)
+
+    def coefficients(self, values: Sequence[Array]) -> Array:
+        """Those of f, from a solver's values of the `variables`.
+
+        A budget was met by the highest derivative, so f is its integral: differences of the
+        solver's own coefficients would magnify their errors.
+        """
+        if not self.budgeted:
+            return values[0]
+        c = values[-1] * self._sizes[-1]
+        for j in range(len(values) - 1, 0, -1):
+            c = np.append(0.0, np.cumsum(c * self.splines[0].widths(j)))
+            c += np.mean(values[j - 1] * self._sizes[j - 1] - c)
+        return c
 
     def derivative_of(self, by: Callable[..., Any], orders: Orders) -> Array:
         """The coefficients of a derivative of a known function, in the user's units."""

@@ -1,5 +1,6 @@
 """The kernel of orders 2 and up."""
 
+from dataclasses import replace
 from math import asinh
 
 import numpy as np
@@ -60,7 +61,7 @@ class ActiveSetEngine(Engine):
                 self._solve(nearest)
         c = self._solve(bound)
         if c is None:
-            general = GeneralEngine(self.stage, self.sample, self.basis)
+            general = GeneralEngine(replace(self.stage, solver="clarabel"), self.sample, self.basis)
             self.name = general.name
             return general.fit(L)
         c = self.kernel.sign * c[-len(self.basis) :][:: self._direction]

@@ -48,6 +48,7 @@ class Engine(ABC):
     """Stage one on one training set. An L is a vector, with an entry for each tuned constant."""
 
     name: str
+    penalty_scale = 1.0  # multiplies the penalty, if least squares stands in for another loss
 
     def __init__(self, stage: Stage) -> None:
         self.stage = stage

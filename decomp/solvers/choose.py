@@ -13,15 +13,13 @@ from decomp.shapes.trace import SMOOTH_CELLS
 from decomp.solvers.active_set import ActiveSetEngine
 from decomp.solvers.base import Engine, Stage
 from decomp.solvers.condensing import training_rows
-from decomp.solvers.general import GeneralEngine
+from decomp.solvers.general import ExpressionEngine, GeneralEngine
 from decomp.solvers.isotonic import IsotonicEngine, LipschitzEngine
 from decomp.solvers.other_losses import (
-    ExpressionEngine,
     MonotoneMeanEngine,
     QuantileEngine,
     ReweightedEngine,
 )
-from decomp.solvers.refitting import RefittingEngine
 from decomp.solvers.reweighting import ranking_tolerance
 
 MOST_KNOTS = 10_000  # for a class without a kernel, unless a solver is named
@@ -52,6 +50,10 @@ def make_engine(
         return IsotonicEngine(stage, sample, rows, kernel.sign)
     cells = SMOOTH_CELLS if bins is None else min(max(len(bins) // 2, 64), SMOOTH_CELLS)
     if type(stage.loss) is Squared:
+        if bins is not None and rows is not None and not (kernel or stage.trace.only_bounds):
+            # On one basis, the folds share their compiled constraints.
+            basis = basis_for(stage, sample.pooled(None, bins).x, cells)
+            return GeneralEngine(stage, sample.pooled(rows), basis)
         return _least_squares(stage, sample.pooled(rows, bins), cells)
     tolerance = 0.0 if bins is None else ranking_tolerance(len(sample))
     return _other_loss(stage, training_rows(stage, sample, rows, bins), cells, tolerance)
@@ -63,7 +65,7 @@ def basis_for(stage: Stage, x: Array, cells: int = SMOOTH_CELLS) -> Spline:
     return stage.trace.basis(x, stage.units, most, cells)
 
 
-def _least_squares(stage: Stage, pooled: Sample, cells: int, refitted: bool = False) -> Engine:
+def _least_squares(stage: Stage, pooled: Sample, cells: int) -> Engine:
     kernel = kernel_bound(stage)
     if kernel and kernel.k == 1:
         if kernel.two_sided:
@@ -72,8 +74,7 @@ def _least_squares(stage: Stage, pooled: Sample, cells: int, refitted: bool = Fa
     basis = basis_for(stage, pooled.x, cells)
     if kernel:
         return ActiveSetEngine(stage, pooled, basis, kernel)
-    small = refitted and len(basis) < 600
-    return (RefittingEngine if small else GeneralEngine)(stage, pooled, basis)
+    return GeneralEngine(stage, pooled, basis)
 
 
 def _other_loss(stage: Stage, sample: Sample, cells: int, tolerance: float) -> Engine:
@@ -86,7 +87,7 @@ def _other_loss(stage: Stage, sample: Sample, cells: int, tolerance: float) -> E
         return QuantileEngine(stage, sample, kernel, loss)
     if not (loss.smooth or (kernel and isinstance(loss, Quantile))):
         return direct(sample)
-    squared = _least_squares(replace(stage, loss=Squared()), pooled, cells, tolerance > 0)
+    squared = _least_squares(replace(stage, loss=Squared()), pooled, cells)
     if kernel and kernel.k == 1 and not kernel.relaxed and isinstance(loss, Likelihood):
         return MonotoneMeanEngine(stage, sample, squared, loss)
     return ReweightedEngine(stage, sample, squared, direct, tolerance)

@@ -1,37 +1,81 @@
 """A convex problem as arrays: minimise x'Px / 2 + q'x subject to b - Ax in a cone."""
 
 from dataclasses import dataclass
+from operator import add
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 from scipy.sparse.linalg import splu
 
-from decomp.arrays import Array, Mask
+from decomp.arrays import Array, Index, Mask
+
+
+@dataclass(frozen=True)
+class Cones:
+    """The counts or the sizes of each kind of cone, in the order of their rows."""
+
+    zero: int = 0
+    nonneg: int = 0
+    soc: tuple[int, ...] = ()
+    psd: tuple[int, ...] = ()
+    exp: int = 0
+    p3d: tuple[float, ...] = ()
+    pnd: tuple[Any, ...] = ()
+
+    @staticmethod
+    def of(dims: Any) -> "Cones":
+        """From cvxpy's."""
+        soc, psd, p3d, pnd = (tuple(getattr(dims, name)) for name in ("soc", "psd", "p3d", "pnd"))
+        return Cones(dims.zero, dims.nonneg, soc, psd, dims.exp, p3d, pnd)
+
+    def __add__(self, other: "Cones") -> "Cones":
+        return Cones(*map(add, vars(self).values(), vars(other).values()))
+
+    @property
+    def lengths(self) -> list[list[int]]:
+        """For each kind, the rows of each cone."""
+        psd, pnd = [m * (m + 1) // 2 for m in self.psd], [len(a) + 1 for a in self.pnd]
+        simple = [1] * self.zero, [1] * self.nonneg, list(self.soc)
+        return [*simple, psd, [3] * self.exp, [3] * len(self.p3d), pnd]
+
+    @property
+    def kinds(self) -> Index:
+        """The kind of each row."""
+        counts = list(map(sum, self.lengths))
+        return np.repeat(np.arange(len(counts)), counts)
+
+    @property
+    def is_quadratic(self) -> bool:
+        return not (self.psd or self.exp or self.p3d or self.pnd)
 
 
 @dataclass(frozen=True)
 class Conic:
-    """Rows are equalities, then inequalities, then other cones, as cvxpy's `dims` counts them."""
+    """Rows are equalities, then inequalities, then other cones."""
 
     P: sparse.csc_array
     q: Array
     A: sparse.csc_array
     b: Array
-    dims: Any
+    dims: Cones
 
     @property
     def linear_rows(self) -> int:
         return self.dims.zero + self.dims.nonneg
 
     def slack(self, x: Array) -> Array:
-        """The slack nearest to b - Ax, if every row is linear."""
-        s = np.maximum(self.b - self.A @ x, 0.0)
+        """The slack in the cones that is near b - Ax, if they are linear or second-order."""
+        s, at = self.b - self.A @ x, self.linear_rows
+        s[:at] = np.maximum(s[:at], 0.0)
         s[: self.dims.zero] = 0.0
+        for size in self.dims.soc:
+            s[at] = max(s[at], np.linalg.norm(s[at + 1 : at + size]))
+            at += size
         return s
 
     @np.errstate(all="ignore")  # a solver that diverged gives huge numbers, which just fail
-    def breach(self, x: Array, s: Array, z: Array) -> float:
+    def kkt_residual(self, x: Array, s: Array, z: Array) -> float:
         """How far a point, its slacks and its multipliers are from optimal. Under 1 passes."""
         signed = slice(self.dims.zero, self.linear_rows)
         Px, Az = self.P @ x, self.A.T @ z
@@ -40,12 +84,12 @@ class Conic:
         gap = abs(x @ Px + self.q @ x + self.b @ z)
         # Interior-point methods reach fewer digits on curved cones.
         tolerance = 1e-9 if self.linear_rows == len(self.b) else 1e-7
-        breaches = (
+        residuals = (
             primal / max(_norm(x), 1.0),
             dual / max(_norm(Px, self.q), 1.0) / 100,
             gap / max(abs(x @ Px / 2 + self.q @ x), 1.0) / 10,
         )
-        return float(np.nan_to_num(np.max(breaches) / tolerance, nan=np.inf))
+        return float(np.nan_to_num(np.max(residuals) / tolerance, nan=np.inf))
 
     def refutes(self, z: Array) -> bool:
         """Whether the multipliers z prove that no point of any sensible size is feasible."""
@@ -67,7 +111,7 @@ class Conic:
         return x, self.slack(x), z
 
 
-def balance(A: sparse.csc_array, standard: Mask, dims: Any) -> tuple[Array, Array]:
+def balance(A: sparse.csc_array, standard: Mask, dims: Cones) -> tuple[Array, Array]:
     """Row and column scales for A, given which columns are in standard units already.
 
     Constraints come in the user's units, and so do the variables that cvxpy adds for them. Scales
@@ -75,10 +119,9 @@ def balance(A: sparse.csc_array, standard: Mask, dims: Any) -> tuple[Array, Arra
     """
     entries = A.tocoo()
     i, j, size = entries.row, entries.col, np.abs(entries.data)
-    curved = [*dims.soc, *(m * (m + 1) // 2 for m in dims.psd), *[3] * (dims.exp + len(dims.p3d))]
-    lengths = [1] * (dims.zero + dims.nonneg) + curved
-    cone = np.repeat(np.arange(len(lengths) + 1), [*lengths, A.shape[0] - sum(lengths)])
-    rows, columns = np.zeros(len(lengths) + 1), standard.astype(float)
+    lengths = [length for kind in dims.lengths for length in kind]
+    cone = np.repeat(np.arange(len(lengths)), lengths)
+    rows, columns = np.zeros(len(lengths)), standard.astype(float)
     for _ in range(8):
         _fill(rows, cone[i], size * columns[j])
         if columns.all():

@@ -1,10 +1,10 @@
-"""Stage one through cvxpy, for any class."""
+"""Stage one from the declaration itself, for any class of one column."""
 
 from collections.abc import Sequence
+from functools import partial
 
 import cvxpy as cp
 import numpy as np
-from scipy import sparse
 
 from decomp.arrays import Array
 from decomp.bases.curve import Curve
@@ -12,59 +12,41 @@ from decomp.bases.knots import separated
 from decomp.bases.spline import Spline
 from decomp.data.samples import Sample
 from decomp.errors import SolverError
-from decomp.shapes.declaration import Declaration
-from decomp.shapes.unknown import Unknown
 from decomp.solvers.base import Engine, Stage
-from decomp.solvers.verified import CVXPY_LOCK, solve_verified
+from decomp.solvers.program import Program
 
 _GAPS = (1e-6, 1e-5, 5e-5)
 _FEW_CELLS = 250
 
 
 class GeneralEngine(Engine):
-    """Compiles the class's constraints once, with each L a Parameter.
-
-    The data enter through the normal equations, so the problem's size is that of the basis.
-    """
+    """Least squares through the normal equations, so the problem's size is that of the basis."""
 
     def __init__(self, stage: Stage, sample: Sample, basis: Spline) -> None:
         super().__init__(stage)
-        self.name = "OSQP, then Clarabel if needed" if stage.solver == "osqp" else "Clarabel"
+        self._note = ""
         self._pose(sample, basis)
 
     def _pose(self, sample: Sample, basis: Spline) -> None:
-        with CVXPY_LOCK, np.errstate(all="ignore"):
-            self.basis, self.unknown = basis, Unknown(basis, self.stage.units)
-            constraints = Declaration.of(self.stage.trace.shape, self.unknown).constraints
-        self.constraints = constraints + self.unknown.links
+        self.basis, self.program = basis, Program([(self.stage, basis)], self.stage.solver)
+        self.name = self.program.name + self._note
         self.update(sample)
 
     def update(self, sample: Sample) -> None:
-        self.sample = sample
-        with CVXPY_LOCK:
-            self.problem = cp.Problem(cp.Minimize(self.objective(sample)), self.constraints)
+        self.sample, self._equations = sample, self.basis.normal_equations(sample)
 
-    def objective(self, sample: Sample) -> cp.Expression:
-        G, b = self.basis.normal_equations(sample)
-        offsets = range(1 - G.shape[1], G.shape[1])
-        gram = sparse.diags_array([G[: len(b) - abs(d), abs(d)] for d in offsets], offsets=offsets)
-        c = self.unknown.c
-        return cp.quad_form(c, gram.tocsc(), assume_PSD=True) - 2 * b @ c
-
-    @property
-    def polishes(self) -> bool:
-        return True
+    def coefficients(self, L: Array, rough: bool) -> Array:
+        n = self.penalty_scale * self.sample.w.sum()
+        return self.program.solve_banded(*self._equations, L, n, rough)
 
     def fit(self, L: Array, rough: bool = False) -> Curve:
-        for parameter, value in zip(self.unknown.parameters, L, strict=True):
-            parameter.value = value
         try:
-            polish, variables = self.polishes and not rough, self.unknown.variables
-            c = solve_verified(self.problem, variables, self.stage.solver, polish, rough)[0]
+            c = self.coefficients(L, rough)
         except SolverError:
             if not self._coarsen():
                 raise
             return self.fit(L, rough)
+        self.name = self.program.name + self._note
         return self.stage.curve(self.basis, c, L)
 
     def _coarsen(self) -> bool:
@@ -75,14 +57,33 @@ class GeneralEngine(Engine):
         inner = breaks[5:-5]
         if gap := next((g for g in _GAPS if np.diff(inner).min(initial=1.0) <= g / 2), None):
             basis = Spline(np.unique(np.r_[breaks[:5], separated(inner, gap), breaks[-5:]]), degree)
-            self.name = f"Clarabel, with knots closer than {gap:g} of the range merged"
+            self._note = f", with knots closer than {gap:g} of the range merged"
         else:  # or else there are far more knots than rows to hold them
             basis = self.stage.trace.basis(self.sample.x, self.stage.units, np.inf, _FEW_CELLS)
             if len(basis) > len(self.basis) / 2 or len(self.sample) > _FEW_CELLS:
                 return False
-            self.name = f"Clarabel, on {len(basis.breaks)} knots"
+            self._note = f", on {len(basis.breaks)} knots"
         self._pose(self.sample, basis)
         return True
 
     def losses(self, Ls: Array, tests: Sequence[Sample]) -> Array:
         return self.losses_of(lambda L: self.fit(L, rough=True), Ls, tests)
+
+
+class ExpressionEngine(GeneralEngine):
+    """Any class under any loss, as one cvxpy problem."""
+
+    def update(self, sample: Sample) -> None:
+        self.sample, self._objective = sample, partial(total_loss, self.stage, self.basis, sample)
+
+    def coefficients(self, L: Array, rough: bool) -> Array:
+        return self.program.solve(self._objective, [L], n=self.sample.w.sum(), rough=rough)[0]
+
+
+def total_loss(stage: Stage, basis: Spline, sample: Sample, c: list[cp.Variable]) -> cp.Expression:
+    """The stage's loss summed over rows, and the tie-break where the data do not decide."""
+    total = sample.w @ stage.loss.expression(sample.y, basis.design(sample.x) @ c[0])
+    pooled = sample.pooled()
+    if basis.interpolates(pooled.x):
+        return total
+    return total + basis.stiffness(pooled) @ cp.square(cp.diff(c[0]))

@@ -4,8 +4,6 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from math import asinh
 
-import cvxpy as cp
-
 from decomp.arrays import Array
 from decomp.bases.curve import Curve
 from decomp.data.samples import Sample
@@ -14,20 +12,7 @@ from decomp.kernels.quantile import quantile_fit
 from decomp.losses import Likelihood, Quantile
 from decomp.shapes.bounds import DerivativeBound
 from decomp.solvers.base import Engine, Stage
-from decomp.solvers.general import GeneralEngine
 from decomp.solvers.reweighting import minimise
-
-
-class ExpressionEngine(GeneralEngine):
-    """Any class under any loss, as one cvxpy problem."""
-
-    def objective(self, sample: Sample) -> cp.Expression:
-        c = self.unknown.c
-        total = sample.w @ self.stage.loss.expression(sample.y, self.basis.design(sample.x) @ c)
-        pooled = sample.pooled()
-        if self.basis.interpolates(pooled.x):
-            return total
-        return total + self.basis.stiffness(pooled) @ cp.square(cp.diff(c))
 
 
 class ReweightedEngine(Engine):
@@ -44,6 +29,7 @@ class ReweightedEngine(Engine):
         super().__init__(stage)
         self.squared, self.fallback, self.tolerance = squared, fallback, tolerance
         self.name = f"{squared.name}, reweighted"
+        self._exchange = squared.stage.loss_unit / stage.loss_unit
         self.update(sample)
 
     def update(self, sample: Sample) -> None:
@@ -56,6 +42,8 @@ class ReweightedEngine(Engine):
 
         def solve(z: Array, h: Array) -> tuple[Curve, Array]:
             pooled = Sample(x, z, h / h.mean())
+            # Near f the loss is h (z - f)^2 / 2.
+            self.squared.penalty_scale = 2 / h.mean() * self._exchange
             self.squared.update(pooled if ends is None else pooled.pooled(ends=ends))
             curve = self.squared.fit(L)
             return curve, curve(x)
@@ -69,8 +57,9 @@ class ReweightedEngine(Engine):
             settled = False
         if not settled:
             engine = self.fallback(self.sample)
-            self.name = engine.name
-            return engine.fit(L)
+            curve, self.name = engine.fit(L), engine.name
+            return curve
+        self.name = f"{self.squared.name}, reweighted"
         if len(x) > 10_000:
             self._solved.clear()  # keeps memory linear in the rows
         self._solved[at] = curve

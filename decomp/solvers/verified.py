@@ -1,8 +1,10 @@
 """Solving a cvxpy problem without taking the solver's word for it."""
 
 import threading
+import warnings
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from itertools import pairwise
 from typing import Any
 
 import clarabel
@@ -12,10 +14,10 @@ import osqp
 from cvxpy.reductions.solvers.conic_solvers.clarabel_conif import dims_to_solver_cones
 from scipy import sparse
 
-from decomp.arrays import Array
+from decomp.arrays import Array, Index
 from decomp.errors import EmptyClassError, ShapeError, SolverError
 from decomp.shapes.base import CVXPY_LOCK
-from decomp.solvers.conic import Conic, balance, rescaled
+from decomp.solvers.conic import Cones, Conic, balance, rescaled
 
 # OSQP swaps the process's Ctrl-C handler for a solve; two at once would never put it back.
 _OSQP_LOCK = threading.Lock()
@@ -45,21 +47,22 @@ def solve_verified(
     polish: bool = True,
     rough: bool = False,
 ) -> list[Array]:
-    """The optimal values of `variables`, which must be of order 1.
+    """The optimal values of `variables`, which must be of order 1. See `solve_conic`."""
+    conic, places = compiled(problem, variables)
+    x = solve_conic(conic, np.concatenate(places), solver, polish, rough)[0]
+    return [x[at].reshape(v.shape, order="F") for v, at in zip(variables, places, strict=True)]
 
-    The problem is compiled once and kept by cvxpy. Its rows and other variables are rescaled, and
-    an answer is returned only if it meets the optimality conditions. OSQP falls back on Clarabel.
-    `polish` spends one more factorisation on the last digits. A `rough` answer is only for ranking
-    candidates, so three digits fewer will do.
+
+def solve_conic(
+    problem: Conic, standard: Index, solver: str = "auto", polish: bool = True, rough: bool = False
+) -> tuple[Array, Array]:
+    """The optimal point and its multipliers. The entries at `standard` must be of order 1.
+
+    Rows and other variables are rescaled, and an answer is returned only if it meets the optimality
+    conditions. A named solver falls back on Clarabel. `polish` spends one more factorisation on the
+    last digits. A `rough` answer is only for ranking candidates, so three digits fewer will do.
     """
-    with CVXPY_LOCK:
-        data = _compiled(problem)
-    offsets = data[cp.settings.PARAM_PROB].var_id_to_col
-    places = [offsets[v.id] + np.arange(v.size) for v in variables]
-    standard = np.zeros(len(data["c"]), bool)
-    standard[np.concatenate(places)] = True
-    conic, unit = _scaled(data, standard)
-
+    conic, unit, price = _scaled(problem, standard)
     linear = conic.linear_rows == len(conic.b)
     if solver == "osqp" and not linear:
         raise SolverError("OSQP takes only linear constraints; use solver='clarabel'.")
@@ -71,15 +74,12 @@ def solve_verified(
                 "Drop or loosen one of them."
             )
         points = [(x, s, z)]
-        if linear and np.isfinite(x).all() and (polish or conic.breach(x, s, z) > allowed):
+        if linear and np.isfinite(x).all() and (polish or conic.kkt_residual(x, s, z) > allowed):
             points.append(conic.polished(x, s, z))
-        breaches = [conic.breach(*point) for point in points]
-        if min(breaches) <= allowed:
-            best = points[-1 if breaches[-1] < 1e-2 else int(np.argmin(breaches))][0] * unit
-            return [
-                best[at].reshape(v.shape, order="F")
-                for v, at in zip(variables, places, strict=True)
-            ]
+        residuals = [conic.kkt_residual(*point) for point in points]
+        if min(residuals) <= allowed:
+            x, _, z = points[-1 if residuals[-1] < 1e-2 else int(np.argmin(residuals))]
+            return x * unit, z * price
         statuses.append(status)
     raise SolverError(
         f"No solution passed verification (solver statuses: {', '.join(statuses)}). Try a lower "
@@ -88,14 +88,28 @@ def solve_verified(
     )
 
 
-def _compiled(problem: cp.Problem) -> dict[str, Any]:
+def compiled(problem: cp.Problem, variables: Sequence[cp.Variable]) -> tuple[Conic, list[Index]]:
+    """The problem as arrays, and each variable's place. cvxpy keeps its work for the next call."""
+    with CVXPY_LOCK:
+        data = _problem_data(problem)
+    A, size = sparse.csc_array(data["A"]), len(data["c"])
+    if not np.isfinite(A.data).all() or not (data["b"] > -np.inf).all():
+        raise ShapeError(_NOT_FINITE)
+    P = sparse.csc_array(data.get("P", (size, size)))
+    offsets = data[cp.settings.PARAM_PROB].var_id_to_col
+    places = [offsets[v.id] + np.arange(v.size) for v in variables]
+    return Conic(P, data["c"], A, data["b"], Cones.of(data["dims"])), places
+
+
+def _problem_data(problem: cp.Problem) -> dict[str, Any]:
     try:
         return problem.get_problem_data(cp.CLARABEL, enforce_dpp=True)[0]
     except cp.error.DCPError as error:
         at = [j + 1 for j, c in enumerate(problem.constraints) if not c.is_dcp()]
         raise ShapeError(
-            f"{f'Constraint {at[0]} of the class' if at else 'The loss'} is not convex by cvxpy's "
-            "rules (DCP). A constraint must read convex <= concave, or affine == affine."
+            f"{f'Constraint {at[0]} of the class' if at else 'The loss or the penalty'} is not "
+            "convex by cvxpy's rules (DCP). A constraint must read convex <= concave, or affine == "
+            "affine, and a penalty's weight must not be signed."
         ) from error
     except cp.error.DPPError as error:
         raise ShapeError(
@@ -108,21 +122,24 @@ def _compiled(problem: cp.Problem) -> dict[str, Any]:
         raise ShapeError(f"cvxpy says: {error}. {_NOT_FINITE}") from error
 
 
-def _scaled(data: dict[str, Any], standard: np.ndarray) -> tuple[Conic, Array]:
-    """The problem in well-scaled variables, and their units."""
-    A, b, dims = data["A"].tocsc(), data["b"], data["dims"]
-    if not (np.isfinite(A.data).all() and np.isfinite(b).all()):
-        raise ShapeError(_NOT_FINITE)
-    rows, columns = balance(A, standard, dims)
+def _scaled(problem: Conic, standard: Index) -> tuple[Conic, Array, Array]:
+    """The problem in well-scaled variables, their units, and the units of its multipliers."""
+    dims, known, b = problem.dims, np.zeros(len(problem.q), bool), problem.b
+    known[standard] = True
+    rows, columns = balance(problem.A, known, dims)
     equal, unequal = slice(dims.zero), slice(dims.zero, dims.zero + dims.nonneg)
+    if (unbounded := np.isinf(b)).any():  # such a row becomes 0 <= 1
+        if unbounded.sum() > unbounded[unequal].sum():
+            raise ShapeError(_NOT_FINITE)
+        rows[unbounded], b = 0.0, np.where(unbounded, 0.0, b)
     # Constraints may push f far from y, or lie so far off that they swamp the rest.
     forced = np.append(np.abs(rows * b)[equal], -(rows * b)[unequal]).max(initial=0.0)
     size = max(forced / 10, 1.0)
     rows[unequal] /= np.maximum((rows * b)[unequal] / (100 * size), 1.0)
-    P = data["P"].tocsc() if "P" in data else sparse.csc_array((len(columns), len(columns)))
-    P, A = rescaled(P, columns, columns), rescaled(A, rows, columns)
-    q = data["c"] * columns / (size if P.nnz else 1.0)
-    return Conic(P, q, A, b * rows / size, dims), columns * size
+    P, A = rescaled(problem.P, columns, columns), rescaled(problem.A, rows, columns)
+    shrink = size if P.nnz else 1.0
+    conic = Conic(P, problem.q * columns / shrink, A, b * rows / size + unbounded, dims)
+    return conic, columns * size, rows * shrink
 
 
 def _attempts(
@@ -142,6 +159,8 @@ def _attempts(
         if result.info.status_val == osqp.SolverStatus.OSQP_SIGINT:
             raise KeyboardInterrupt
         yield f"OSQP {result.info.status}", result.x, conic.slack(result.x), result.y
+    elif solver not in ("auto", "clarabel") and conic.dims.is_quadratic:
+        yield from _named(conic, solver)
     cones = dims_to_solver_cones(conic.dims)
     for options in _CLARABEL_ATTEMPTS:
         settings = clarabel.DefaultSettings()
@@ -152,6 +171,32 @@ def _attempts(
         model = clarabel.DefaultSolver(upper, conic.q, conic.A, conic.b, cones, settings)
         found = _interruptibly(model) if len(conic.b) > _LONG else model.solve()
         yield str(found.status), np.array(found.x), np.array(found.s), np.array(found.z)
+
+
+def _named(conic: Conic, solver: str) -> Iterator[tuple[str, Array, Array, Array]]:
+    """Any solver that cvxpy knows, on the scaled problem."""
+    dims = conic.dims
+    with CVXPY_LOCK, warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # of inaccuracy, which is judged here
+        x = cp.Variable(len(conic.q))
+        ends = np.cumsum([0, dims.zero, dims.nonneg, *dims.soc])
+        slacks = [
+            (j, conic.b[a:b] - conic.A[a:b] @ x) for j, (a, b) in enumerate(pairwise(ends)) if b > a
+        ]
+        cones = [
+            -s == 0 if j == 0 else s >= 0 if j == 1 else cp.SOC(s[0], s[1:]) for j, s in slacks
+        ]
+        cost = conic.q @ x + (cp.quad_form(x, conic.P, assume_PSD=True) / 2 if conic.P.nnz else 0)
+        problem = cp.Problem(cp.Minimize(cost), cones)
+        try:
+            problem.solve(solver=solver.upper())
+        except cp.error.SolverError as error:
+            if "failed" not in str(error):
+                raise SolverError(f"cvxpy says: {error} Use solver='clarabel'.") from error
+    if x.value is not None:
+        z = np.concatenate([[], *(np.ravel(v.value) for c in cones for v in c.dual_variables)])
+        point = np.asarray(x.value)
+        yield f"{solver} {problem.status}", point, conic.slack(point), z
 
 
 def _interruptibly(model: Any) -> Any:

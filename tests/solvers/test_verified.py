@@ -36,7 +36,7 @@ def test_osqp_is_as_accurate_as_the_kernel(k):
     np.testing.assert_allclose(fitted(-C(k), x, y, w, solver="osqp"), expected, atol=1e-4)
 
 
-def test_constraints_are_built_once_per_fold():
+def test_constraints_are_built_once_for_all_folds():
     calls = []
 
     class Counted(Shape):
@@ -46,7 +46,7 @@ def test_constraints_are_built_once_per_fold():
 
     model = ShapeRegressor(Counted().relax(by=lambda x: x), cv=3).fit(*wave(60))
     assert len(model.path_) > 10
-    assert len(calls) == 1 + 3 + 1  # the trace, the folds and the refit
+    assert len(calls) == 1 + 1 + 1  # the trace, the folds and the refit
 
 
 @pytest.mark.parametrize(

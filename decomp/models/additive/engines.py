@@ -12,6 +12,7 @@ from decomp.bases.spline import Spline
 from decomp.data.samples import Sample
 from decomp.models.additive.features import symmetric
 from decomp.models.additive.stepped import SteppedStage
+from decomp.models.posed import PosedEngine
 from decomp.solvers.base import Engine, Stage
 from decomp.solvers.choose import make_engine
 from decomp.solvers.general import GeneralEngine
@@ -27,7 +28,7 @@ class AnchoredStage(Stage):
     centred: bool = False
 
 
-class TermEngine(GeneralEngine):
+class TermEngine(PosedEngine):
     """Compiles again only when the weights change, since a backfit changes y at every sweep.
 
     If anchored, it gives the member of the class that fits best once a constant is added to it.
@@ -59,7 +60,7 @@ class TermEngine(GeneralEngine):
         return super().scores(levelled(self.stage, curve, self.sample), tests)
 
 
-def anchoring(engine: GeneralEngine) -> tuple[cp.Expression, list[cp.Constraint]]:
+def anchoring(engine: PosedEngine) -> tuple[cp.Expression, list[cp.Constraint]]:
     """A tiny cost and any constraint that settle the level of a term."""
     sample, basis, c = engine.sample, engine.basis, engine.unknown.c
     mean = (sample.w / sample.w.sum() @ basis.design(sample.x)) @ c

@@ -5,8 +5,8 @@ import numpy as np
 
 from decomp.models.additive.backfit import Backfit
 from decomp.models.additive.engines import anchoring
+from decomp.models.posed import PosedEngine
 from decomp.solvers.choose import basis_for
-from decomp.solvers.general import GeneralEngine
 from decomp.solvers.verified import CVXPY_LOCK, solve_verified
 
 MOST_VALUES = 3000  # distinct x over all classes; the factorisation is nearly dense
@@ -23,7 +23,7 @@ def solve_jointly(fit: Backfit) -> None:
     for block in fit.blocks.values():
         sample = block.cells.pooled(rows.y, fit.w)
         basis = basis_for(block.stage, sample.x)
-        engines.append(GeneralEngine(block.stage, sample, basis))
+        engines.append(PosedEngine(block.stage, sample, basis))
     with CVXPY_LOCK:
         beta = cp.Variable(len(ridge.kept))
         f = ridge.design.matrix()[used][:, ridge.kept] @ beta

@@ -28,7 +28,6 @@ from decomp.solvers.active_set import ActiveSetEngine
 from decomp.solvers.base import Engine, Stage
 from decomp.solvers.choose import kernel_bound, make_engine
 from decomp.solvers.general import GeneralEngine
-from decomp.solvers.refitting import RefittingEngine
 
 _STEPS = 200
 _UNSETTLED = (
@@ -78,8 +77,7 @@ class Grid:
     def engine(self, sample: Sample, refitted: bool = False) -> Engine:
         band = kernel_bound(self.stage)
         if band is None:
-            small = refitted and len(self.basis) < 600
-            return (RefittingEngine if small else GeneralEngine)(self.stage, sample, self.basis)
+            return GeneralEngine(self.stage, sample, self.basis)
         if band.k == 1:
             return make_engine(self.stage, sample)
         return ActiveSetEngine(self.stage, sample, self.basis, band)

@@ -15,13 +15,13 @@ from decomp.data.splits import Split
 from decomp.errors import EmptyClassError
 from decomp.models.instruments.design import Design
 from decomp.models.instruments.smoothing import Smoothing
+from decomp.models.posed import PosedEngine
 from decomp.selection.search import Grid
 from decomp.solvers.base import Stage
-from decomp.solvers.general import GeneralEngine
 from decomp.two_stage import HeldOut
 
 
-class MomentEngine(GeneralEngine):
+class MomentEngine(PosedEngine):
     """Minimises the projected criterion on some rows, plus the penalty on bends."""
 
     def __init__(self, task: "InstrumentTask", rows: Mask | None) -> None:

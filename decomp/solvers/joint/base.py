@@ -63,6 +63,7 @@ class JointEngine(ABC):
     """Least squares in a class, at distinct points `x` in lexicographic order."""
 
     name: str
+    rows = 0.0  # what multiplies a penalty, if not the total weight
 
     def __init__(self, stage: JointStage, x: Array) -> None:
         self.stage, self.x = stage, x

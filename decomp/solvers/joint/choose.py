@@ -81,6 +81,7 @@ def fitter(
         rows = replace(rows, y=rows.y + (np.average(rows.y, 0, rows.w) - rows.y) / (len(rows) + 1))
     y, w = pool_at(rows.at, rows.y, rows.w)
     last: Array | None = None
+    engine.rows = w.sum() if type(loss) is Squared else len(rows)  # Newton weighs rows 1 on average
 
     def fit(L: Array) -> tuple[Surface, str]:
         nonlocal last
