@@ -16,17 +16,18 @@ from decomp.estimators.instruments import ShapeIVRegressor, WeakInstrumentWarnin
 from decomp.estimators.regressor import ShapeRegressor
 from decomp.estimators.significance import ShapeTestResult, shape_test
 from decomp.estimators.single_index import SingleIndexRegressor
-from decomp.losses import Huber, Loss, Quantile
+from decomp.losses import Huber, Loss, Quantile, Tweedie
 from decomp.problem import StageOne, stage_one
 from decomp.shapes.base import Shape
 from decomp.shapes.declarations import Bounded, Periodic, Positive, Through
 from decomp.shapes.function import Function, JointFunction
 from decomp.shapes.joint import Convex, JointShape, Monotone
 from decomp.shapes.orders import C, F, Sigma
-from decomp.shapes.smooth import Smooth
+from decomp.shapes.smooth import Auto, Smooth
 from decomp.shapes.terms import Categorical, Linear
 
 __all__ = [
+    "Auto",
     "Bounded",
     "C",
     "Categorical",
@@ -59,6 +60,7 @@ __all__ = [
     "SolverError",
     "StageOne",
     "Through",
+    "Tweedie",
     "WeakInstrumentWarning",
     "check_shape",
     "explore",

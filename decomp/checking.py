@@ -9,7 +9,7 @@ from decomp.arrays import Array
 from decomp.data.tables import Data, read_table
 from decomp.errors import ShapeError
 from decomp.models.axis import Axis
-from decomp.models.choose import fit_model
+from decomp.models.fit import fit_model
 from decomp.settings import Settings
 from decomp.shapes.base import Shape
 from decomp.shapes.trace import trace

@@ -27,6 +27,7 @@ class Settings:
     selector: str = "mean"
     solver: str = "auto"
     extrapolate: str = "auto"
+    correlation: Any = "auto"
     seed: int = 0
     n_jobs: int | None = None
     tick: Callable[[int], object] = int
@@ -48,6 +49,9 @@ class Settings:
             raise ValueError(
                 f"cv must be 'half', 2 or more folds, or a splitter, found {self.cv!r}."
             )
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"tick": int}  # a fitted model keeps its settings, but not their bar
 
     def rng(self) -> np.random.Generator:
         return np.random.default_rng(self.seed)

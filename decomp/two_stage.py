@@ -8,9 +8,9 @@ from typing import Generic, Protocol, TypeVar
 import numpy as np
 
 from decomp.arrays import Array, Mask
-from decomp.data.splits import Split
 from decomp.selection.search import Grid, Path, search
 from decomp.selection.selectors import SELECTORS
+from decomp.selection.splits import Split
 from decomp.settings import Settings
 
 Fit = TypeVar("Fit", covariant=True)
@@ -52,11 +52,12 @@ class Result(Generic[Fit]):
     fits: Sequence[Fit]
 
 
-def two_stage(task: Task[Fit], settings: Settings) -> Result[Fit]:
-    grids = task.grids
-    if all(grid.fixed for grid in grids):
-        L = np.array([grid.given for grid in grids]).ravel()
-        return Result(Path(np.empty((0, len(L))), np.empty(0), L), [task.fit(L, None)])
+def two_stage(task: Task[Fit], settings: Settings, L: Array | None = None) -> Result[Fit]:
+    """Search L, unless it is given here or by the class, and fit at it."""
+    if L is None and all(grid.fixed for grid in task.grids):
+        L = np.array([grid.given for grid in task.grids]).ravel()
+    if L is not None:
+        return Result(Path.fixed(L), [task.fit(L, None)])
     splits = task.splits()
     path = cross_validate(task, splits, settings)
     trainings: list[Mask | None] = [None] if settings.refit else [split.train for split in splits]

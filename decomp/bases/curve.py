@@ -59,16 +59,13 @@ class Curve:
     def mean(curves: Sequence["Curve"]) -> "Curve":
         return Curve.combine(curves, [1 / len(curves)] * len(curves)) if curves[1:] else curves[0]
 
+    def scaled(self, factor: float, shift: float = 0.0) -> "Curve":
+        """The function times a factor, plus a constant."""
+        return Curve(self.breaks, factor * self.pieces + shift * np.eye(1, self.degree + 1))
+
     def on(self, breaks: Array) -> "Curve":
         """The same function, with these breaks as well as its own."""
         return Curve.combine([self], [Curve(breaks, np.ones((len(breaks) + 1, 1)))])
-
-    def bridged(self, a: float, b: float) -> "Curve":
-        """The same function, but straight from a to b."""
-        ends = np.array([a, b])
-        inside = np.array([[0.0], [1.0], [0.0]])
-        weights = [Curve(ends, 1 - inside), Curve(ends, inside)]
-        return Curve.combine([self, Curve.through(ends, self(ends))], weights)
 
     def end_terms(self, side: int) -> Array:
         """Taylor coefficients at the left (-1) or right (1) end, from the inside."""

@@ -39,6 +39,11 @@ class Column:
     zone: Any = None
     levels: tuple[Any, ...] = ()
     ordered: bool = False
+    boolean: bool = False
+
+    @property
+    def has_order(self) -> bool:
+        return self.kind != "categories" or self.ordered
 
     def encode(self, values: Any) -> Array:
         """New values of this column as floats."""
@@ -102,7 +107,7 @@ class Column:
 
     def require_order(self) -> None:
         """Refuse categories where a shape needs an ordered axis."""
-        if self.kind == "categories" and not self.ordered:
+        if not self.has_order:
             raise DataError(
                 f"{self.name!r} holds text or categories, such as {self.levels[0]!r}, but numbers "
                 "or dates are needed; convert it with pandas.to_numeric or pandas.to_datetime."
@@ -131,7 +136,7 @@ def read_column(values: Any, name: str) -> tuple[Column, Array]:
         column = Column(name, kind, levels=tuple(levels.tolist()), ordered=bool(ordered))
         return column, np.where(codes < 0, np.nan, codes.astype(float))
     origin = np.nanmin(array).astype("datetime64[D]") if kind == "dates" else None
-    column = Column(name, kind, origin, zone)
+    column = Column(name, kind, origin, zone, boolean=values.dtype.kind == "b")
     return column, column._floats(array)
 
 

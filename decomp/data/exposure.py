@@ -26,7 +26,7 @@ def read_exposure(exposure: Any, X: Any, rows: int) -> Array:
 
 
 def per_exposure(data: Data, exposure: Array) -> Data:
-    """Counts as rates weighted by exposure, which have the same Poisson likelihood."""
+    """Counts as rates weighted by exposure, which have the same likelihood."""
     w = np.ones(len(data)) if data.w is None else data.w / data.w[data.w > 0].mean()
     impossible = (exposure == 0) & (data.y != 0) & (w > 0)
     if impossible.any():
@@ -34,4 +34,5 @@ def per_exposure(data: Data, exposure: Array) -> Data:
     if not (w * exposure).any():
         raise DataError("exposure is zero in every row that has weight.")
     rates = data.y / np.where(exposure > 0, exposure, 1.0)
-    return replace(data, y=rates, w=w * exposure, response=f"{data.response} per unit of exposure")
+    response = f"{data.response} per unit of exposure"
+    return replace(data, y=rates, w=w * exposure, response=response, exposure=exposure)

@@ -6,7 +6,6 @@ import numpy as np
 
 from decomp.arrays import Array, Index
 from decomp.data.columns import Column
-from decomp.data.ordering import lexical_order
 from decomp.data.samples import Scale
 from decomp.data.tables import Table
 
@@ -68,16 +67,3 @@ def pool_at(at: Index, y: Array, w: Array) -> tuple[Array, Array]:
     """The mean y and the total weight of the rows at each point."""
     total = np.bincount(at, w).astype(float, copy=False)
     return np.bincount(at, w * y) / total, total
-
-
-def shuffled_points(x: Array, y: Array, w: Array, rng: np.random.Generator) -> tuple[Points, Index]:
-    """The rows in a random order that ignores the given one, and each row's origin.
-
-    Folds dealt along sorted rows would take whole lines out of a lattice.
-    """
-    order = lexical_order([w, y, *x.T[::-1]])
-    x = x[order]
-    new = np.append(True, (x[1:] != x[:-1]).any(axis=1))
-    shuffle = rng.permutation(len(x))
-    order = order[shuffle]
-    return Points(x[new], (np.cumsum(new) - 1)[shuffle], y[order], w[order]), order

@@ -108,18 +108,19 @@ def spread_rows(x: Array, steps: int) -> Index:
 
 
 def sort_rows(
-    x: Array, y: Array, w: Array | None, rng: np.random.Generator
+    x: Array, y: Array, w: Array | None, rng: np.random.Generator | None
 ) -> tuple[Sample, Index]:
     """Sort by an x >= 0 into an order that ignores the given one; give each row's origin.
 
-    Rows of zero weight are dropped and the rest get a mean weight of 1.
+    Rows of zero weight are dropped and the rest get a mean weight of 1. Without `rng`, tied rows
+    keep their order.
     """
     order, x, y = sorted_by(x, y)
     if w is not None:
         w = w[order] / w.max()
         if not w.all():
             order, x, y, w = (part[w > 0] for part in (order, x, y, w))
-    if snap_ties(x) < len(x):
+    if snap_ties(x) < len(x) and rng is not None:
         moved = _shuffle_ties(x, y, w, rng)
         order, y, w = order[moved], y[moved], None if w is None else w[moved]
     return Sample(x, y, np.ones(len(x)) if w is None else w / w.mean()), order

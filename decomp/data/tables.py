@@ -94,13 +94,15 @@ class Data:
     response: str = "y"
     group_labels: np.ndarray | None = field(default=None, kw_only=True)
     offset: Array | None = None
+    exposure: Array | None = None  # already part of y and w
 
     def __len__(self) -> int:
         return len(self.y)
 
     def take(self, rows: Any) -> "Data":
-        w, offset = (None if part is None else part[rows] for part in (self.w, self.offset))
-        data = replace(self, X=self.X.take(rows), y=self.y[rows], w=w, offset=offset)
+        optional = {name: getattr(self, name) for name in ("w", "offset", "exposure")}
+        taken = {name: part[rows] for name, part in optional.items() if part is not None}
+        data = replace(self, X=self.X.take(rows), y=self.y[rows], **taken)
         if self.groups is None:
             return data
         used, groups = np.unique(self.groups[rows], return_inverse=True)

@@ -24,6 +24,11 @@ class ShapeEstimator(BaseEstimator):
         return self._fitted().L
 
     @property
+    def tuned_(self) -> pd.Series:
+        """Each constant that was tuned or fixed, by name, in the data's units."""
+        return self._fitted().tuned
+
+    @property
     def path_(self) -> pd.DataFrame:
         """Each L that was tried, and its mean held-out `loss`."""
         return self._fitted().path
@@ -60,5 +65,5 @@ class ShapeEstimator(BaseEstimator):
     def _read(self, X: Any) -> Table:
         self._fitted()
         table = self.data_.X.like(X, type(self).__name__)
-        table.require_known()
+        self.model_.require_known(table)
         return table

@@ -15,7 +15,7 @@ from decomp.errors import DataError
 from decomp.estimators.predictor import Predictor
 from decomp.losses import Logistic
 from decomp.models.bundle import Bundle
-from decomp.models.choose import fit_model
+from decomp.models.fit import fit_model
 from decomp.settings import fitting
 
 _SURE = 30.0  # log-odds beyond which a probability would soon round to 1
@@ -31,7 +31,7 @@ class ShapeClassifier(ClassifierMixin, Predictor):
     shape : Shape, list of Shape, or sum of terms, optional
         The class of the log-odds of ``classes_[1]``, the label that sorts last. ``C(1)`` on a
         model's scores is isotonic calibration. By default the shape is learned, for each column.
-    cv, refit, selector, solver, extrapolate, random_state, n_jobs, progress
+    cv, correlation, refit, selector, solver, extrapolate, random_state, n_jobs, progress
         As for `ShapeRegressor`.
 
     Attributes
@@ -61,6 +61,7 @@ class ShapeClassifier(ClassifierMixin, Predictor):
         shape: Any = None,
         *,
         cv: Any = 5,
+        correlation: Any = "auto",
         refit: bool = True,
         selector: str = "mean",
         solver: str = "auto",
@@ -71,6 +72,7 @@ class ShapeClassifier(ClassifierMixin, Predictor):
     ) -> None:
         self.shape = shape
         self.cv = cv
+        self.correlation = correlation
         self.refit = refit
         self.selector = selector
         self.solver = solver
@@ -79,7 +81,9 @@ class ShapeClassifier(ClassifierMixin, Predictor):
         self.n_jobs = n_jobs
         self.progress = progress
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, offset: Any = None
+    ) -> Self:
         """Fit the model.
 
         Parameters
@@ -90,16 +94,19 @@ class ShapeClassifier(ClassifierMixin, Predictor):
         sample_weight : array of shape (n,), optional
             Non-negative. Only their ratios matter.
         groups : array of shape (n,), optional
-            Passed to a `cv` splitter.
+            Labels of rows that share their noise, as in `ShapeRegressor.fit`.
+        offset : array of shape (n,), optional
+            A known part of each row's log-odds, for two labels.
         """
         classes, codes = read_labels(y)
-        data = read_data(X, codes, sample_weight, groups)
-        data.X.require_known()
+        data = read_data(X, codes, sample_weight, groups, offset)
         if np.ptp(data.y if data.w is None else data.y[data.w > 0]) == 0:
             raise DataError(
                 "y has only one class among the rows of positive weight; two are needed."
             )
-        loss = self._settle(Logistic(), data)
+        if offset is not None and len(classes) > 2:
+            raise DataError(f"An offset is for two labels, and y has {len(classes)}.")
+        loss = self._settle(Logistic(), _is(data, 1))
         with fitting({**vars(self), "loss": loss}) as settings:
             if len(classes) == 2:
                 data = replace(data, response=f"P({data.response} = {classes[1]})")
@@ -111,13 +118,13 @@ class ShapeClassifier(ClassifierMixin, Predictor):
         self.classes_, self.loss_ = classes, loss
         return self
 
-    def decision_function(self, X: Any) -> Array:
+    def decision_function(self, X: Any, offset: Any = None) -> Array:
         """The log-odds of ``classes_[1]``; with more labels, a column of log-odds for each."""
-        return self._fitted().predict(self._read(X))
+        return self._link(X, offset)
 
-    def predict_proba(self, X: Any) -> Array:
+    def predict_proba(self, X: Any, offset: Any = None) -> Array:
         """A column of probabilities for each of `classes_`, never exactly 0 or 1."""
-        f = self.decision_function(X).clip(-_SURE, _SURE)
+        f = self.decision_function(X, offset).clip(-_SURE, _SURE)
         return expit(np.column_stack([-f, f])) if f.ndim == 1 else softmax(log_expit(f), axis=1)
 
     def predict_log_proba(self, X: Any) -> Array:

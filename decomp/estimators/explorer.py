@@ -9,7 +9,8 @@ import numpy as np
 from decomp.data.tables import read_data
 from decomp.errors import DataError, ShapeError
 from decomp.models.axis import Axis
-from decomp.models.univariate import UnivariateTask, univariate_model
+from decomp.models.terms import place
+from decomp.models.univariate import UnivariateTask, curve_model
 from decomp.settings import Settings
 from decomp.shapes.base import Shape
 from decomp.shapes.orders import F
@@ -61,7 +62,13 @@ def explore(x: Any, y: Any, shape: Shape | None = None, sample_weight: Any = Non
 
     def picture_at(L: float) -> bytes:
         moved = Result(replace(path, best=np.array([L])), [task.fit(np.array([L]), None)])
-        figure, image = plot_univariate(univariate_model(stage, settings, moved), data), BytesIO()
+        figure, image = (
+            plot_univariate(
+                curve_model(place(stage.trace.shape, data.X)[0], stage, settings, moved, axis.rows),
+                data,
+            ),
+            BytesIO(),
+        )
         plt.close(figure)
         figure.savefig(image, format="png", dpi=80)
         return image.getvalue()

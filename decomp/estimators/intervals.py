@@ -11,11 +11,10 @@ from decomp.data.tables import Data, Table
 from decomp.errors import DataError, ShapeError
 from decomp.estimators.predictor import Predictor
 from decomp.inference.conformal import Predict, conformal_interval
-from decomp.inference.mean import MeanIntervals, Served
-from decomp.losses import Poisson, Squared
-from decomp.models.additive import AdditiveModel
+from decomp.inference.mean import MeanIntervals
+from decomp.losses import Squared, Tweedie
 from decomp.models.bundle import Bundle
-from decomp.models.choose import fit_model
+from decomp.models.fit import fit_model
 from decomp.settings import fitting
 
 if TYPE_CHECKING:
@@ -69,11 +68,11 @@ class IntervalPredictor(Predictor):
         if term is None:
             return self._interval(table, level, kind)
         model = self.model_
-        if not isinstance(model, AdditiveModel) or kind != "confidence":
+        if model.leading.alone or kind != "confidence":
             raise ValueError("term= is for kind='confidence' in an additive model.")
-        positions = [own.position for own in model.terms]
+        positions = [own.position for own in model.leading.terms]
         if table.position(term) not in positions:
-            names = [own.name for own in model.terms]
+            names = [own.name for own in model.leading.terms]
             raise DataError(f"The model has no term for {term!r}; its terms are {names}.")
         intervals = MeanIntervals(model, self._rows(), whole=False)
         return intervals.component(table, level, positions.index(table.position(term)))
@@ -96,7 +95,7 @@ class IntervalPredictor(Predictor):
         require_level(level)
         try:
             self._require_served(level, kind)
-            additive = isinstance(model, AdditiveModel)
+            additive = model.curve is None
             if kind == "prediction" and (additive or len(self.data_.X.columns) > 1):
                 raise ShapeError(
                     "This figure has no curve of y to draw a prediction interval around; use "
@@ -108,9 +107,9 @@ class IntervalPredictor(Predictor):
                 raise
             return super().plot()
         figure, label = super().plot(), f"{100 * level:g}% {kind}"
-        if mean and isinstance(model, AdditiveModel):
+        if mean and additive:
             shade_terms(
-                figure, model, self._rows(), lambda X, j: mean.component(X, level, j), label
+                figure, model.leading, self._rows(), lambda X, j: mean.component(X, level, j), label
             )
         elif mean:
             shade_fit(figure, self.data_, lambda X: mean.total(X, level), label)
@@ -153,10 +152,9 @@ class IntervalPredictor(Predictor):
 
             categorical = self.model_.categorical
             ends = conformal_interval(fit, self._rows(), X, level, categorical, settings)
-        return ends.clip(min=0) if type(self.loss_) is Poisson else ends
+        return ends.clip(min=0) if isinstance(self.loss_, Tweedie) else ends
 
     def _mean_intervals(self, kind: str) -> MeanIntervals:
-        assert isinstance(self.model_, Served)
         return MeanIntervals(self.model_, self._rows(), kind == "simultaneous")
 
     def _rows(self) -> Data:
@@ -186,12 +184,12 @@ class IntervalPredictor(Predictor):
                 f"kind={kind!r} bounds the mean by least squares, so it is not valid around a fit "
                 "under another loss; use kind='prediction', or loss='squared'."
             )
-        if not isinstance(model, Served):
+        if any(t.placed.by or t.placed.positions[1:] or t.shape.joint for t in model.leading.terms):
             raise ShapeError(
                 f"kind={kind!r} cannot bound the bias of a joint class of several columns; use "
                 "kind='prediction', or an additive model."
             )
-        if kind == "simultaneous" and isinstance(model, AdditiveModel):
+        if kind == "simultaneous" and model.curve is None:
             raise ShapeError(
                 "A simultaneous band is for a curve of one column, and this model is additive; use "
                 "kind='confidence'."

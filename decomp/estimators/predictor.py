@@ -3,10 +3,13 @@
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-from decomp.data.tables import Data
+from decomp.arrays import Array
+from decomp.data.columns import read_numbers
+from decomp.data.tables import Data, require_same_order
 from decomp.estimators.base import ShapeEstimator
 from decomp.losses import Likelihood, Loss, Squared, settle
 from decomp.shapes.base import Shape
+from decomp.shapes.smooth import Auto
 from decomp.shapes.sums import Additive
 from decomp.summary import Summary
 
@@ -32,6 +35,19 @@ class Predictor(ShapeEstimator):
         from decomp.plotting.losses import plot_under_loss  # matplotlib is slow to import
 
         return plot_under_loss(self._fitted(), self.data_, self.loss_)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = self.shape is None or isinstance(self.shape, Auto)
+        return tags
+
+    def _link(self, X: Any, offset: Any = None) -> Array:
+        """f at each row of X, plus any offset."""
+        f = self._fitted().predict(self._read(X))
+        if offset is None:
+            return f
+        require_same_order(X, offset)
+        return (f.T + read_numbers(offset, "offset", len(f))).T
 
     def _settle(self, loss: Loss, data: Data) -> Loss:
         loss = settle(loss, data)

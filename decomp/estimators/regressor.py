@@ -9,10 +9,10 @@ from decomp.arrays import Array
 from decomp.data.exposure import per_exposure, read_exposure
 from decomp.data.tables import read_data
 from decomp.estimators.intervals import IntervalPredictor
-from decomp.losses import Loss, Poisson, Quantile, read_loss
+from decomp.losses import Loss, Quantile, read_loss
 from decomp.losses.explained import explained
 from decomp.models.base import Model
-from decomp.models.choose import fit_model
+from decomp.models.fit import fit_model
 from decomp.models.quantiles import fit_quantiles
 from decomp.settings import fitting
 
@@ -27,11 +27,16 @@ class ShapeRegressor(RegressorMixin, IntervalPredictor):
         such as ``F(1).on("age") + C(2).on("dose")`` is an additive model. By default the order,
         direction and L are all learned, for each column.
     loss : str or Loss
-        "squared", "absolute", "huber", "poisson", ``Quantile(q)``, ``Huber(k, sigma)`` or your own
-        `Loss`. It also scores the held-out rows. With "poisson", the class is that of the log rate.
+        "squared", "absolute", "huber", "poisson", "binomial", "gamma", ``Quantile(q)``,
+        ``Huber(k, sigma)``, ``Tweedie(power)`` or your own `Loss`.
+        It also scores the held-out rows. With "poisson", the class is that of the log rate.
     cv : int, "half" or splitter
-        A count of folds, dealt along sorted x; one random half split; or any scikit-learn
+        A count of folds, interleaved along sorted x; one random half split; or any scikit-learn
         splitter, which sees the rows in your order.
+    correlation : "auto", None or a column
+        Where to look for noise that is correlated between neighbouring rows. "auto" looks along a
+        table's date column, or else along x if there is one column. None takes the noise to be
+        independent, which suits filling holes in a series.
     refit : bool
         Fit all rows at the chosen L. Otherwise, average the fits on the training parts.
     selector : {"mean", "median_of_means"}
@@ -77,6 +82,7 @@ class ShapeRegressor(RegressorMixin, IntervalPredictor):
         *,
         loss: Any = "squared",
         cv: Any = 5,
+        correlation: Any = "auto",
         refit: bool = True,
         selector: str = "mean",
         solver: str = "auto",
@@ -88,6 +94,7 @@ class ShapeRegressor(RegressorMixin, IntervalPredictor):
         self.shape = shape
         self.loss = loss
         self.cv = cv
+        self.correlation = correlation
         self.refit = refit
         self.selector = selector
         self.solver = solver
@@ -97,7 +104,13 @@ class ShapeRegressor(RegressorMixin, IntervalPredictor):
         self.progress = progress
 
     def fit(
-        self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, exposure: Any = None
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        groups: Any = None,
+        exposure: Any = None,
+        offset: Any = None,
     ) -> Self:
         """Fit the model.
 
@@ -109,14 +122,16 @@ class ShapeRegressor(RegressorMixin, IntervalPredictor):
         sample_weight : array of shape (n,), optional
             Non-negative. Only their ratios matter.
         groups : array of shape (n,), optional
-            Passed to a `cv` splitter.
+            Labels of rows that share their noise, such as those of one site or subject. Folds keep
+            them together, and penalties, intervals and tests allow for it.
         exposure : array of shape (n,), optional
-            For the Poisson loss: the time or population over which each count arose.
+            The time or population over which each count arose; for the binomial loss, the trials.
+        offset : array of shape (n,), optional
+            A known part of each row's f, on the scale of the link.
         """
-        loss, data = read_loss(self.loss), read_data(X, y, sample_weight, groups)
-        data.X.require_known()
+        loss, data = read_loss(self.loss), read_data(X, y, sample_weight, groups, offset)
         if exposure is not None:
-            _require_poisson(loss)
+            _require_counts(loss)
             data = per_exposure(data, read_exposure(exposure, X, len(data)))
         loss = self._settle(loss, data)
         with fitting({**vars(self), "loss": loss}) as settings:
@@ -128,30 +143,35 @@ class ShapeRegressor(RegressorMixin, IntervalPredictor):
         self.loss_ = loss
         return self
 
-    def predict(self, X: Any, exposure: Any = None) -> Array:
+    def predict(self, X: Any, exposure: Any = None, offset: Any = None) -> Array:
         """The fit at each row of X, in the units of y; a column for each of several quantiles.
 
         The Poisson loss gives rates, or expected counts if each row's `exposure` is given.
         """
-        f = self._fitted().predict(self._read(X))
+        f = self._link(X, offset)
         if exposure is None:
             return self.loss_.inverse_link(f)
-        _require_poisson(self.loss_)
+        _require_counts(self.loss_)
         return self.loss_.inverse_link(f) * read_exposure(exposure, X, len(f))
 
-    def score(self, X: Any, y: Any, sample_weight: Any = None, exposure: Any = None) -> float:
+    def score(
+        self, X: Any, y: Any, sample_weight: Any = None, exposure: Any = None, offset: Any = None
+    ) -> float:
         """The share of the model's own loss that it explains, against the best constant.
 
         For squared loss this is R squared, and for several quantiles the mean of their shares.
         Counts need their `exposure`, as in `fit`.
         """
-        model, data = self._fitted(), read_data(X, y, sample_weight, table=self._read(X))
+        data = read_data(X, y, sample_weight, table=self._read(X))
         if exposure is not None:
-            _require_poisson(self.loss_)
+            _require_counts(self.loss_)
             data = per_exposure(data, read_exposure(exposure, X, len(data)))
-        return explained(self.loss_, data, model.predict(data.X))
+        return explained(self.loss_, data, self._link(X, offset))
 
 
-def _require_poisson(loss: Loss) -> None:
-    if type(loss) is not Poisson:
-        raise ValueError("exposure is for loss='poisson'; to weight rows, use sample_weight.")
+def _require_counts(loss: Loss) -> None:
+    if not loss.takes_exposure:
+        raise ValueError(
+            "exposure is for the Poisson, binomial, gamma and Tweedie losses; to weight rows, use "
+            "sample_weight."
+        )

@@ -13,8 +13,8 @@ from decomp.arrays import Array, Index
 from decomp.data.ordering import lexical_order
 from decomp.data.tables import Data, Table
 from decomp.errors import DataError
-from decomp.inference.noise import Spread
 from decomp.kernels.intervals import kth_largest
+from decomp.noise.spread import Spread
 from decomp.settings import Settings
 
 FOLDS = 5

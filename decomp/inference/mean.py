@@ -13,16 +13,14 @@ from decomp.errors import DataError, DecompError
 from decomp.inference.multiscale import Windows
 from decomp.inference.reference import Reference
 from decomp.inference.terms import CurveTerm, LevelTerm
-from decomp.models.additive.model import AdditiveModel, Levels
-from decomp.models.aggregate import AggregateModel
-from decomp.models.univariate import UnivariateModel
+from decomp.models.base import Model
+from decomp.models.functions import Levels
 from decomp.selection.search import Path
 from decomp.shapes.base import Shape
 from decomp.shapes.bounds import DerivativeBound
 from decomp.shapes.trace import trace
 from decomp.shapes.unknown import Units
 
-Served = UnivariateModel | AggregateModel | AdditiveModel
 Limits = list[tuple[DerivativeBound, float]]  # bounds on derivatives, each with its L
 
 _MOST_CELLS, _MOST_CELLS_IN_ALL, _MOST_COEFFICIENTS = 300, 1000, 4000
@@ -38,7 +36,7 @@ class MeanIntervals:
     Each interval is that of the reference fit, stretched to hold the model's own prediction.
     """
 
-    def __init__(self, model: Served, data: Data, whole: bool) -> None:
+    def __init__(self, model: Model, data: Data, whole: bool) -> None:
         self.model, self.whole = model, whole
         self.w = np.ones(len(data)) if data.w is None else data.w / data.w.max()
         self.w = self.w / self.w.mean()
@@ -46,10 +44,10 @@ class MeanIntervals:
         y = self.scale.standard(data.y)
         cells = min(round(4 * len(y) ** 0.37), _MOST_CELLS)
         terms: list[CurveTerm | LevelTerm]
-        if isinstance(model, AdditiveModel):
+        if model.curve is None:
             terms = self._additive_terms(model, data, cells)
         else:
-            self.units = model.units if isinstance(model, AggregateModel) else model.f.units
+            self.units = model.curve.units
             self.sample = self._sorted(self.units.x, data.X.values[0], y)
             terms = [CurveTerm.of(0, self.units.x, self.sample, cells)]
         size = sum(map(len, terms))
@@ -65,19 +63,17 @@ class MeanIntervals:
     def total(self, X: Table, level: float) -> Array:
         model, f = self.model, self.model.predict(X)
         ends = self.reference.interval(X, level)
-        if isinstance(model, AdditiveModel):
+        if model.curve is None:
             return _holding(self.scale.user(ends), f)
         if self.whole:
             # A class's own band carries the guarantee. The reference guards against a wrong class.
             for band in self._class_bands(self.units.x.standard(X.values[0]), level):
                 ends = np.column_stack([np.minimum(ends, band)[:, 0], np.maximum(ends, band)[:, 1]])
-        bounds = model.bounds if isinstance(model, AggregateModel) else model.f.bounds
-        return _holding(self.scale.user(ends).clip(*bounds), f)
+        return _holding(self.scale.user(ends).clip(*model.curve.bounds), f)
 
     def component(self, X: Table, level: float, at: int) -> Array:
         """The interval for one term of an additive model."""
-        assert isinstance(self.model, AdditiveModel)
-        term = self.model.terms[at]
+        term = self.model.leading.terms[at]
         f = term.f(X.values[term.position])
         return _holding(self.scale.unit * self.reference.interval(X, level, at), f)
 
@@ -102,13 +98,11 @@ class MeanIntervals:
         enough = min(loss for _, loss in classes) * (1 + (50 / len(x)) ** 2)
         return [band(limits, u, level) for limits, loss in classes if loss <= enough]
 
-    def _additive_terms(
-        self, model: AdditiveModel, data: Data, cells: int
-    ) -> list[CurveTerm | LevelTerm]:
+    def _additive_terms(self, model: Model, data: Data, cells: int) -> list[CurveTerm | LevelTerm]:
         residuals = data.y - model.predict(data.X)
-        cells = max(min(cells, _MOST_CELLS_IN_ALL // len(model.terms)), 8)
+        cells = max(min(cells, _MOST_CELLS_IN_ALL // len(model.leading.terms)), 8)
         terms: list[CurveTerm | LevelTerm] = []
-        for term in model.terms:
+        for term in model.leading.terms:
             x = data.X.values[term.position]
             if isinstance(term.f, Levels):
                 terms.append(LevelTerm(term.position, term.f.codes))
@@ -126,13 +120,10 @@ def _holding(ends: Array, f: Array) -> Array:
     return np.column_stack([np.minimum(ends[:, 0], f), np.maximum(ends[:, 1], f)])
 
 
-def _classes(model: Served) -> list[tuple[Limits, float]]:
+def _classes(model: Model) -> list[tuple[Limits, float]]:
     """Each class of the model that bounds f' or f'', with its held-out loss in a blend."""
-    if isinstance(model, UnivariateModel):
-        found = [(model.shape, model.search, 0.0)]
-    else:
-        assert isinstance(model, AggregateModel)
-        found = [(p.candidate, p.search, p.search.loss_at_best) for p in model.candidates]
+    terms = [own.terms[0] for _, own in model.sums if own.terms[0].method == "class"]
+    found = [(t.shape, t.search, t.search.loss_at_best if terms[1:] else 0.0) for t in terms]
     return [(own, loss) for shape, search, loss in found if (own := list(_limits(shape, search)))]
 
 

@@ -9,8 +9,8 @@ from scipy import optimize, special
 
 from decomp.arrays import Array
 from decomp.data.samples import Sample
-from decomp.inference.noise import running_mean, squared_noise
 from decomp.kernels.intervals import convex_floor
+from decomp.noise.chords import chord_residuals, running_mean
 from decomp.shapes.bounds import DerivativeBound
 
 
@@ -32,7 +32,7 @@ class Windows:
         self.first, self.last = at[first], at[len(ends) + stop - 1]
 
         # A window's own rows speak for an outlier among them, and their neighbours for the rest.
-        own = squared_noise(sample)
+        own = chord_residuals(sample) ** 2
         parts = np.array([np.ones(n), x, x**2 / 2, sample.y, own, running_mean(own, 12)]) * w
         bins = np.add.reduceat(parts, edges[:-1], axis=1)
         totals = np.pad(bins.cumsum(axis=1), ((0, 0), (1, 0)))

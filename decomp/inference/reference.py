@@ -14,9 +14,9 @@ from scipy import linalg, optimize, special
 from decomp.arrays import Array
 from decomp.data.tables import Table
 from decomp.errors import DataError
-from decomp.inference.noise import Spread
 from decomp.inference.terms import CurveTerm, Design, LevelTerm
 from decomp.kernels.intervals import means_and_variances, moments
+from decomp.noise.spread import Spread
 
 _SPARE_ROWS = 10  # beyond the unpenalised coefficients, to measure the noise
 _LEAST_NOISE = 1e-10  # variance

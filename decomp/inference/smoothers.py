@@ -1,19 +1,9 @@
 """Kernel smoothers of binned rows, quick enough to try every bandwidth."""
 
-from functools import lru_cache
-
 import numpy as np
 
 from decomp.arrays import Array
-
-
-@lru_cache(8)
-def gaussian_kernels(bins: int) -> Array:
-    """Weights between bins, for bandwidths that rise by factors of 1.4 until one spans all."""
-    widths = 0.7 * 1.4 ** np.arange(np.log(1.5 * bins) / np.log(1.4) + 1)
-    distance = np.subtract.outer(np.arange(bins), np.arange(bins))
-    # The floor bridges empty bins, and keeps slow subnormal numbers out of the products.
-    return np.exp(-0.5 * np.minimum((distance / widths[:, None, None]) ** 2, 60.0))
+from decomp.noise.spread import gaussian_kernels
 
 
 def local_lines(x: Array, w: Array, wx: Array, wy: Array, ridge: float) -> Array:

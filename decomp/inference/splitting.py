@@ -13,8 +13,8 @@ from scipy.special import log_ndtr
 
 from decomp.arrays import Array, Index
 from decomp.data.samples import Sample
-from decomp.inference.noise import running_mean, squared_noise
 from decomp.inference.smoothers import local_lines
+from decomp.noise.chords import chord_residuals, running_mean
 from decomp.solvers.base import Engine, Stage
 from decomp.solvers.choose import basis_for, kernel_bound, make_engine
 from decomp.solvers.general import GeneralEngine
@@ -27,7 +27,7 @@ class SplitTest:
 
     def __init__(self, sample: Sample, order: int, splits: int, rng: np.random.Generator) -> None:
         self.sample, n = sample, len(sample)
-        squares = squared_noise(sample)
+        squares = chord_residuals(sample) ** 2
         # A short run of equal y, as counts and labels have, is no sign that the noise is nil there.
         self.variance = np.maximum(running_mean(squares, 4), running_mean(squares, 24) / 4)
         ends = sample.bin_ends(int(np.clip(4 * n ** (1 / 3), 32, 200)))

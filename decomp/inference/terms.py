@@ -10,7 +10,7 @@ from decomp.bases.curve import Curve
 from decomp.bases.knots import separated
 from decomp.bases.spline import Spline
 from decomp.data.samples import Sample, Scale, spread_rows
-from decomp.solvers.jumps import find_steps
+from decomp.smoothing.jumps import find_steps
 
 Design = tuple[Index, Array]  # for each point, the columns that it uses and their values
 
@@ -26,7 +26,7 @@ class LevelTerm:
         return len(self.codes)
 
     def design(self, x: Array) -> Design:
-        return np.searchsorted(self.codes, x)[:, None], np.ones((len(x), 1))
+        return np.searchsorted(self.codes, x).clip(max=len(self) - 1)[:, None], np.ones((len(x), 1))
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,9 @@ class CurveTerm:
         x = sample.x
         breaks = separated(np.unique(x[spread_rows(x, cells)]), 1e-12)
         spline = Spline(breaks if len(breaks) > 1 else breaks[0] + np.arange(2.0), 2)
-        return CurveTerm(position, scale, x, spline, find_steps(sample.pooled()))
+        return CurveTerm(
+            position, scale, x, spline, [step.ramp for step in find_steps(sample.pooled())]
+        )
 
     def __len__(self) -> int:
         return len(self.spline) + len(self.steps)

@@ -1,47 +1,61 @@
-"""Products with a design matrix B that has three adjacent entries for each term and row.
+"""Products with a sparse design B, held as planes.
 
-Term j puts ``values[j, i]`` in row i, from column ``first[j, i]`` on. Terms come in column order.
+Plane a puts ``values[a, i]`` in row i and column ``index[a, i]``.
 """
 
 import numpy as np
 
-from decomp.arrays import Array, Index
+from decomp.arrays import Array
 from decomp.kernels.jit import U, kernel
+from decomp.kernels.splines import _de_boor
 
 
 @kernel
-def add_gram(first: np.ndarray, values: Array, h: Array, rows: Index, G: Array) -> None:
-    """Add B'HB over the given rows to the blocks of G on and above the diagonal."""
-    for j in range(len(first)):
-        for k in range(j, len(first)):
-            for row in rows:
-                i = U(row)
-                at = U(first[k, i])
-                u, v, w = values[k, i, 0], values[k, i, 1], values[k, i, 2]
-                for a in range(3):
-                    line, scale = U(first[j, i] + a), h[i] * values[j, i, a]
-                    G[line, at] += scale * u
-                    G[line, at + U(1)] += scale * v
-                    G[line, at + U(2)] += scale * w
+def spline_planes(knots: Array, degree: int, x: Array) -> tuple[np.ndarray, Array]:
+    """The B-splines at x, in any order. They are held constant beyond the knots."""
+    index, values = np.empty((degree + 1, len(x)), np.int32), np.empty((degree + 1, len(x)))
+    B, last = np.empty(degree + 1), len(knots) - degree - 2
+    for i in range(len(x)):
+        at, cell, width = min(max(x[i], knots[0]), knots[-1]), degree, last - degree + 1
+        while width > 1:
+            cell += (width >> 1) * (knots[U(cell + (width >> 1))] <= at)
+            width -= width >> 1
+        _de_boor(knots, degree, cell, at, B)
+        for a in range(degree + 1):
+            index[a, i], values[a, i] = cell - degree + a, B[a]
+    return index, values
 
 
 @kernel
-def times(first: np.ndarray, values: Array, terms: Index, c: Array) -> Array:
-    """B c, over some terms."""
-    out = np.zeros(first.shape[1])
-    for j in terms:
+def add_products(index: np.ndarray, values: Array, h: Array, start: int, G: Array) -> None:
+    """Add half of B'HB to G, for each plane from `start` on with those up to it.
+
+    G plus its transpose is then whole.
+    """
+    weighted = np.empty(len(h))
+    for a in range(start, len(index)):
+        for i in range(len(h)):
+            weighted[i] = h[i] * values[a, i]
+        for i in range(len(h)):
+            G[U(index[a, i]), U(index[a, i])] += 0.5 * weighted[i] * values[a, i]
+        for b in range(a):
+            for i in range(len(h)):
+                G[U(index[a, i]), U(index[b, i])] += weighted[i] * values[b, i]
+
+
+@kernel
+def times(index: np.ndarray, values: Array, c: Array, out: Array) -> None:
+    """Add B c to `out`."""
+    for a in range(len(index)):
         for i in range(len(out)):
-            at, B = U(first[j, i]), values[j, i]
-            out[i] += B[0] * c[at] + B[1] * c[at + U(1)] + B[2] * c[at + U(2)]
-    return out
+            out[i] += values[a, i] * c[U(index[a, i])]
 
 
 @kernel
-def transposed_times(first: np.ndarray, values: Array, terms: Index, r: Array, size: int) -> Array:
-    """B' r, over some terms."""
+def transposed_times(index: np.ndarray, values: Array, r: Array, size: int) -> Array:
+    """B' r."""
     out = np.zeros(size)
-    for j in terms:
+    for a in range(len(index)):
         for i in range(len(r)):
-            for a in range(3):
-                out[U(first[j, i] + a)] += values[j, i, a] * r[i]
+            out[U(index[a, i])] += values[a, i] * r[i]
     return out

@@ -2,7 +2,7 @@
 
 from decomp.losses.base import Loss, Squared
 from decomp.losses.choose import read_loss, settle
-from decomp.losses.likelihoods import Likelihood, Logistic, Poisson
+from decomp.losses.likelihoods import Likelihood, Logistic, Tweedie
 from decomp.losses.robust import Absolute, Huber, Quantile
 
 __all__ = [
@@ -11,9 +11,9 @@ __all__ = [
     "Likelihood",
     "Logistic",
     "Loss",
-    "Poisson",
     "Quantile",
     "Squared",
+    "Tweedie",
     "read_loss",
     "settle",
 ]

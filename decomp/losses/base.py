@@ -33,6 +33,8 @@ class Loss(ABC):
     smooth: bool = False  # whether it has no kink, so that Newton's method finds its minimum
     pools: bool = False  # whether rows at one x can be merged into their mean
     shifts: bool = False  # whether it depends on y - f alone
+    is_quadratic: bool = False  # whether it is squared error, which one solve minimises
+    takes_exposure: bool = False  # whether y may be a count per unit of something
 
     @abstractmethod
     def expression(self, y: Array, f: cp.Expression) -> cp.Expression:
@@ -67,11 +69,30 @@ class Loss(ABC):
         below, at, above = (self.score(y, f + step) for step in (-_STEP, 0.0, _STEP))
         return (above - below) / (2 * _STEP), np.maximum(above - 2 * at + below, 0.0) / _STEP**2
 
-    def quadratic(self, y: Array, f: Array) -> tuple[Array, Array]:
-        """A response z and weights h > 0 such that, near f, the loss is h (z - f)^2 + constant."""
+    def information(self, y: Array, f: Array) -> Array:
+        """The curvature to expect of each row's loss. It is positive."""
         slope, curvature = self.derivatives(y, f)
-        curvature = np.maximum(curvature, 1e-4 * np.abs(slope) + 1e-10)
-        return f - slope / curvature, curvature / 2
+        return np.maximum(curvature, np.abs(slope) / 4 + 1e-10)  # no row asks to move beyond 4
+
+    def mean_slope(self, y: Array, f: Array, width: Array) -> Array:
+        """The slope of each row's loss, averaged over f - width to f + width."""
+        return (self.score(y, f + width) - self.score(y, f - width)) / (2 * width)
+
+    def least_dispersion(self, y: Array) -> float:
+        """The variance that a working response of weight 1 must have, if y's kind fixes one."""
+        return 0.0
+
+    def first_guess(self, y: Array, w: Array) -> Array:
+        """An f from which to start, for rows along x."""
+        return np.full(len(y), self.start(y, w))
+
+    def shrunken(self, y: Array, w: Array) -> Array:
+        """y with any pseudo-counts that it needs for every fit to be finite."""
+        return y
+
+    def with_end_counts(self, y: Array, w: Array) -> Array:
+        """y along x, with any pseudo-counts that its two ends need."""
+        return y
 
     def start(self, y: Array, w: Array) -> float:
         """The best constant f."""
@@ -89,7 +110,7 @@ class Loss(ABC):
 class Squared(Loss):
     """Squared error, which fits the mean."""
 
-    smooth = pools = shifts = True
+    smooth = pools = shifts = is_quadratic = True
 
     def expression(self, y: Array, f: cp.Expression) -> cp.Expression:
         return cp.square(y - f)
@@ -102,9 +123,6 @@ class Squared(Loss):
 
     def derivatives(self, y: Array, f: Array) -> tuple[Array, Array]:
         return 2 * (f - y), np.full(len(y), 2.0)
-
-    def quadratic(self, y: Array, f: Array) -> tuple[Array, Array]:
-        return y, np.ones(len(y))
 
     def start(self, y: Array, w: Array) -> float:
         return float(np.average(y, weights=w))

@@ -5,11 +5,18 @@ from typing import Any
 from decomp.data.tables import Data
 from decomp.losses.base import Loss, Squared
 from decomp.losses.declared import declare
-from decomp.losses.likelihoods import Logistic, Poisson
+from decomp.losses.likelihoods import Logistic, Tweedie
 from decomp.losses.robust import Absolute, Huber, Quantile
 
-_NAMED = {"squared": Squared(), "absolute": Absolute(), "huber": Huber(), "poisson": Poisson()}
-_BUILT_IN = {Quantile, Logistic, *map(type, _NAMED.values())}
+_NAMED = {
+    "squared": Squared(),
+    "absolute": Absolute(),
+    "huber": Huber(),
+    "poisson": Tweedie(1),
+    "gamma": Tweedie(2),
+    "binomial": Logistic(),
+}
+_BUILT_IN = {Quantile, *map(type, _NAMED.values())}
 
 
 def read_loss(loss: Any) -> Loss:
@@ -20,7 +27,8 @@ def read_loss(loss: Any) -> Loss:
         return _NAMED[loss]
     hint = f" Write {loss.__name__}(...)." if isinstance(loss, type) else ""
     raise ValueError(
-        f"loss must be one of {list(_NAMED)}, Quantile(q), or a Loss of your own, found {loss!r}."
+        f"loss must be one of {list(_NAMED)}, Quantile(q), Tweedie(power) or a Loss of your "
+        f"own, found {loss!r}."
         f"{hint} For labels, use ShapeClassifier."
     )
 

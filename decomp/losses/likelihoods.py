@@ -1,7 +1,10 @@
-"""Losses whose f is the natural parameter of a distribution: log-odds and log rates."""
+"""Losses whose f is a link of the mean of a distribution: log-odds and logarithms."""
 
 from abc import abstractmethod
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from numbers import Real
+from typing import Any
 
 import cvxpy as cp
 import numpy as np
@@ -12,6 +15,7 @@ from decomp.data.samples import Scale
 from decomp.data.tables import Data
 from decomp.errors import DataError
 from decomp.losses.base import Loss
+from decomp.noise.chords import running_mean
 
 _MARGIN = 1e-9  # y is moved this far from the edge of its range, so that the best f is finite
 
@@ -21,13 +25,13 @@ class Likelihood(Loss):
     """A negative log-likelihood. y is on the scale of the mean, and nothing is standardised.
 
     `event` is the w * y of one event, for weights of mean 1. If `cautious`, even a class with no L
-    to choose is fitted to `softened` rows.
+    to choose gets pseudo-counts at its ends.
     """
 
-    event: float = 1.0
-    cautious: bool = False
+    event: float = field(default=1.0, kw_only=True, repr=False)
+    cautious: bool = field(default=False, kw_only=True, repr=False)
 
-    smooth = pools = True
+    smooth = pools = takes_exposure = True
 
     @abstractmethod
     def link(self, mean: Array) -> Array:
@@ -37,7 +41,7 @@ class Likelihood(Loss):
     def inside(self, y: Array) -> Array:
         """y, moved off the edge of its range."""
 
-    def softened(self, y: Array, w: Array) -> Array:
+    def with_end_counts(self, y: Array, w: Array) -> Array:
         """y along x, with half an event spread over any run of zeros at either end.
 
         Nothing else keeps the fit there from a certainty that the next row may refute.
@@ -47,6 +51,23 @@ class Likelihood(Loss):
             run = int(np.argmax(ordered > 0)) if ordered.any() else len(y)
             ordered[:run] = self.event / 2 / (weights[:run].sum() + w.min())
         return y
+
+    def shrunken(self, y: Array, w: Array) -> Array:
+        """One more row, of the mean, spread over all; a rate is raised by half an event at most."""
+        mean = np.average(y, weights=w)
+        return y + (mean - y) * min(1 / (len(y) + 1), self.event / (2 * len(y) * mean + 1e-300))
+
+    def first_guess(self, y: Array, w: Array) -> Array:
+        reach = int(np.sqrt(len(y)))
+        means = running_mean(w * self.inside(y), reach) / running_mean(w, reach)
+        return self.link(np.where(means > 0, means, np.average(self.inside(y), weights=w)))
+
+    def information(self, y: Array, f: Array) -> Array:
+        return np.maximum(self.derivatives(self.inverse_link(f), f)[1], 1e-14)
+
+    @abstractmethod
+    def variance(self, mean: Array) -> Array:
+        """That of y at a dispersion of 1."""
 
     def scale(self, y: Array, w: Array) -> Scale:
         return Scale()
@@ -60,8 +81,21 @@ class Logistic(Likelihood):
     """Log loss of y in [0, 1], with f the log-odds."""
 
     def settled(self, data: Data) -> Loss:
-        w = np.ones(1) if data.w is None else data.w[data.w > 0] / data.w.max()
-        return replace(self, event=float(w.min() / w.mean()))
+        if (outside := (data.y < 0) | (data.y > 1)).any():
+            raise DataError(
+                f"The binomial loss needs shares, or successes with exposure=trials, but "
+                f"{outside.sum()} rows are negative or above their trials, first at position "
+                f"{outside.argmax()}."
+            )
+        w = np.ones(1) if data.w is None else data.w[data.w > 0]
+        return replace(self, event=float((w.min() if data.exposure is None else 1.0) / w.mean()))
+
+    def variance(self, mean: Array) -> Array:
+        return mean * (1 - mean)
+
+    def least_dispersion(self, y: Array) -> float:
+        # Labels have no free variance, and estimating one would reward separating them.
+        return 0.5 * bool(((y == 0) | (y == 1)).all())
 
     def expression(self, y: Array, f: cp.Expression) -> cp.Expression:
         return cp.logistic(f) - cp.multiply(self.inside(y), f)
@@ -75,8 +109,8 @@ class Logistic(Likelihood):
     def inside(self, y: Array) -> Array:
         return _MARGIN + (1 - 2 * _MARGIN) * y
 
-    def softened(self, y: Array, w: Array) -> Array:
-        return super().softened(y, w) - (super().softened(1 - y, w) - (1 - y))
+    def with_end_counts(self, y: Array, w: Array) -> Array:
+        return super().with_end_counts(y, w) - (super().with_end_counts(1 - y, w) - (1 - y))
 
     def score(self, y: Array, f: Array) -> Array:
         return np.log1p(np.exp(-np.abs(f))) + ((f > 0) - self.inside(y)) * f
@@ -90,34 +124,51 @@ class Logistic(Likelihood):
 
 
 @dataclass(frozen=True)
-class Poisson(Likelihood):
-    """Poisson deviance of a rate y >= 0, in units of the `typical` rate, with f its logarithm.
+class Tweedie(Likelihood):
+    """The deviance of y >= 0 whose variance grows as a `power` of its mean, with a log link.
 
-    A count over an exposure enters as their ratio, weighted by the exposure.
+    Parameters
+    ----------
+    power : float
+        From 1, which is the Poisson loss, to 2, the gamma loss. In between, y may be exactly 0 and
+        is otherwise continuous, as insurance claims and rainfall are.
+
+    Examples
+    --------
+    >>> from decomp import C, ShapeRegressor, Tweedie
+    >>> model = ShapeRegressor(C(1), loss=Tweedie(1.5)).fit([1, 1, 2, 2], [0, 3, 4, 8])
+    >>> model.predict([1, 2]).round(4)
+    array([1.5, 6. ])
     """
 
-    typical: float = 1.0
-    least: float = 1.0  # no positive y is smaller
+    power: float = 1.5
+    typical: float = field(default=1.0, kw_only=True, repr=False)  # the unit of y in the loss
+    least: float = field(default=1.0, kw_only=True, repr=False)  # no positive y is smaller
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.power, Real) or not 1 <= float(self.power) <= 2:
+            raise ValueError(f"Tweedie's power must lie from 1 to 2, found {self.power!r}.")
 
     def settled(self, data: Data) -> Loss:
-        if (data.y < 0).any():
+        if (bad := data.y <= 0 if self.power == 2 else data.y < 0).any():
+            kind, need = ("not positive", "y > 0") if self.power == 2 else ("negative", "y >= 0")
             raise DataError(
-                f"The Poisson loss needs counts, but y is negative in {(data.y < 0).sum()} rows, "
-                f"first at position {(data.y < 0).argmax()}; fix them, or use another loss."
+                f"The {self._name} loss needs {need}, but y is {kind} in {bad.sum()} rows, first "
+                f"at position {bad.argmax()}; fix them, or use another loss."
             )
         w = np.ones(len(data)) if data.w is None else data.w
         events = w * data.y
         if not events.any():
             return replace(self, event=_MARGIN)
-        event = min(events[events > 0].min(), 1.0) / w[w > 0].mean()
+        event = min(events[events > 0].min(), 1.0 if self.power == 1 else np.inf) / w[w > 0].mean()
         typical = float(events.sum() / w.sum())
         least = min(float(data.y[events > 0].min()), typical)
         return replace(self, event=float(event), typical=typical, least=least)
 
     def expression(self, y: Array, f: cp.Expression) -> cp.Expression:
-        y = self.inside(y) / self.typical
-        excess = f - np.log(self.typical)
-        return 2 * (cp.exp(excess) - cp.multiply(y, excess) + y * np.log(y) - y)
+        y, excess = self.inside(y) / self.typical, f - np.log(self.typical)
+        a, b = (_grown(excess, 1 + j - self.power, cp.exp) for j in (0, 1))
+        return 2 * (b - cp.multiply(y, a)) - self._score(y, np.log(y))
 
     def link(self, mean: Array) -> Array:
         return np.log(mean)
@@ -125,19 +176,44 @@ class Poisson(Likelihood):
     def inverse_link(self, f: Array) -> Array:
         return np.exp(np.minimum(f, 300.0))
 
+    def variance(self, mean: Array) -> Array:
+        return mean**self.power
+
     def inside(self, y: Array) -> Array:
         return y + _MARGIN * self.least
 
+    def shrunken(self, y: Array, w: Array) -> Array:
+        return y if y.all() else super().shrunken(y, w)
+
     def in_units(self, loss: Array, scale: Scale) -> Array:
-        return loss * self.typical
+        return loss * self.typical ** (2 - self.power)
 
     def score(self, y: Array, f: Array) -> Array:
-        y = self.inside(y)
-        return 2 / self.typical * (self.inverse_link(f) - y - y * (f - np.log(y)))
+        y = self.inside(y) / self.typical
+        return self._score(y, f - np.log(self.typical)) - self._score(y, np.log(y))
 
     def derivatives(self, y: Array, f: Array) -> tuple[Array, Array]:
-        rate = self.inverse_link(f)
-        return 2 / self.typical * (rate - self.inside(y)), 2 / self.typical * rate
+        y, mean = (
+            self.inside(y) / self.typical,
+            self.inverse_link(np.maximum(f, -300)) / self.typical,
+        )
+        if self.power == 1:
+            return 2 * (mean - y), 2 * mean
+        p, factor = self.power, 2 * mean ** (1 - self.power)
+        return factor * (mean - y), factor * ((2 - p) * mean + (p - 1) * y)
 
     def __str__(self) -> str:
-        return "Poisson deviance; f is the log of the rate"
+        return f"{self._name} deviance; f is the log of the {'rate' if self.power == 1 else 'mean'}"
+
+    @property
+    def _name(self) -> str:
+        return {1: "Poisson", 2: "gamma"}.get(self.power, f"Tweedie({self.power:g})")  # type: ignore[call-overload]
+
+    def _score(self, y: Array, f: Array) -> Array:
+        a, b = (_grown(f.clip(-300, 300), 1 + j - self.power, np.exp) for j in (0, 1))
+        return 2 * (b - y * a)
+
+
+def _grown(f: Any, rate: float, exp: Callable[[Any], Any]) -> Any:
+    """The integral of exp(rate * f)."""
+    return exp(rate * f) / rate if rate else f

@@ -13,8 +13,6 @@ from decomp.data.tables import Data
 from decomp.losses.base import Loss
 from decomp.losses.spread import noise_sd, robust_scale, weighted_quantile
 
-_ROUNDING = 1e-4  # the half-width over which `quadratic` rounds a kink
-
 
 @dataclass(frozen=True)
 class Quantile(Loss):
@@ -64,9 +62,8 @@ class Quantile(Loss):
     def score(self, y: Array, f: Array) -> Array:
         return (y - f) * (self.q - (y < f))
 
-    def quadratic(self, y: Array, f: Array) -> tuple[Array, Array]:
-        reach = np.maximum(np.abs(y - f), _ROUNDING)
-        return y + (2 * self.q - 1) * reach, 0.25 / reach
+    def mean_slope(self, y: Array, f: Array, width: Array) -> Array:
+        return np.clip((f - y) / (2 * width), -0.5, 0.5) + 0.5 - self.q
 
     def start(self, y: Array, w: Array) -> float:
         return weighted_quantile(y, w, self.q)
@@ -154,13 +151,10 @@ class SettledHuber(Loss):
         pull = np.clip(f - y, -self.delta, self.delta)
         return 2 / self.size * pull, 2 / self.size * (pull == f - y)
 
-    def quadratic(self, y: Array, f: Array) -> tuple[Array, Array]:
-        return y, self.delta / self.size / np.maximum(np.abs(y - f), self.delta)
-
     def start(self, y: Array, w: Array) -> float:
         centre = weighted_quantile(y, w, 0.5)
         for _ in range(10):
-            centre = float(np.average(y, weights=w * self.quadratic(y, np.array(centre))[1]))
+            centre = float(np.average(y, weights=w / np.maximum(np.abs(y - centre), self.delta)))
         return centre
 
     def __str__(self) -> str:

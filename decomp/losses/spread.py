@@ -6,8 +6,9 @@ from scipy.spatial import KDTree
 from scipy.special import ndtri
 
 from decomp.arrays import Array
-from decomp.data.samples import Scale
+from decomp.data.samples import Sample, Scale
 from decomp.data.tables import Data
+from decomp.noise.chords import chord_residuals
 
 _MOST_ROWS = 20_000
 
@@ -33,7 +34,7 @@ def noise_sd(data: Data) -> float:
 
     Signal that a method misses can only inflate its answer, so the smallest is taken.
     """
-    columns = np.array(data.X.values)
+    columns = np.nan_to_num(data.X.values)
     rows = np.lexsort([data.y, *columns[::-1]])
     rows = rows if data.w is None else rows[data.w[rows] > 0]
     rows = rows[np.random.default_rng(0).permutation(len(rows))[:_MOST_ROWS]]
@@ -41,23 +42,14 @@ def noise_sd(data: Data) -> float:
     if len(y) < 3:
         return 0.0
     if len(columns) == 1:
-        residuals = [_from_chords(columns[0], y)]
+        sample = Sample(columns[0], y, np.ones(len(y))).take(np.argsort(columns[0], kind="stable"))
+        residuals = [chord_residuals(sample)[1:-1]]
     else:
         residuals = [_from_neighbours(columns, y), _from_additive(columns, y)]
     sizes = np.abs(min(residuals, key=lambda r: np.median(np.abs(r))))
     # When most rows repeat a value, the median says nothing of the rest.
     sizes = sizes[sizes > 1e-10 * np.median(np.abs(y - np.median(y)))]
     return float(np.median(sizes) / ndtri(0.75)) if len(sizes) else 0.0
-
-
-def _from_chords(x: Array, y: Array) -> Array:
-    """Each y less the line through its two neighbours, scaled to the noise's variance."""
-    order = np.argsort(x, kind="stable")
-    x, y = x[order], y[order]
-    span = x[2:] - x[:-2]
-    share = np.divide(x[2:] - x[1:-1], span, out=np.full(len(span), 0.5), where=span > 0)
-    misses = share * (y[:-2] - y[1:-1]) + (1 - share) * (y[2:] - y[1:-1])
-    return misses / np.sqrt(1 + share**2 + (1 - share) ** 2)
 
 
 def _from_neighbours(columns: Array, y: Array) -> Array:

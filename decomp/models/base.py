@@ -24,9 +24,34 @@ class Model(ABC):
         """Each L that was tried, and its held-out `loss`."""
 
     @property
-    def categorical(self) -> list[int]:
-        """The positions of the columns that the model knows only at the values that it saw."""
+    def tuned(self) -> pd.Series:
+        """Each constant that was tuned, by name."""
+        return pd.Series(name="tuned", dtype=float)
+
+    @property
+    def sums(self) -> list[tuple[float, Any]]:
+        """The sums of terms whose weighted mean is the model, if it is one."""
         return []
+
+    @property
+    def curve(self) -> Any:
+        """The model as one curve, if it is one."""
+        return None
+
+    @property
+    def leading(self) -> Any:
+        """The sum of most weight."""
+        return max(self.sums, key=lambda pair: pair[0])[1]
+
+    @property
+    def categorical(self) -> list[int]:
+        """The positions of the columns that get an effect for each of their values."""
+        terms = (term for _, own in self.sums for term in own.terms)
+        return sorted({term.position for term in terms if term.method == "levels"})
+
+    def require_known(self, X: Table) -> None:
+        """Refuse the missing values and new levels that the model cannot take."""
+        X.require_known()
 
     @abstractmethod
     def predict(self, X: Table) -> Array:
@@ -49,6 +74,6 @@ def path_frame(path: Path, names: list[str] | None = None) -> pd.DataFrame:
     """A search as a table with the columns `L` and `loss`; or `L1`, `L2`, ... if L has several."""
     count = path.Ls.shape[1]
     if count <= 1:
-        return pd.DataFrame({"L": path.Ls.sum(axis=1), "loss": path.loss})
+        return pd.DataFrame({(names or ["L"])[0]: path.Ls.sum(axis=1), "loss": path.loss})
     names = names or [f"L{j + 1}" for j in range(count)]
     return pd.DataFrame({**dict(zip(names, path.Ls.T, strict=True)), "loss": path.loss})

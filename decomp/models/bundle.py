@@ -30,8 +30,15 @@ class Bundle(Model):
         return self._stacked([model.path for model in self.models])
 
     @property
+    def tuned(self) -> pd.Series:
+        return pd.concat([model.tuned for model in self.models], keys=self.keys)
+
+    @property
     def categorical(self) -> list[int]:
         return self.models[0].categorical
+
+    def require_known(self, X: Table) -> None:
+        self.models[0].require_known(X)
 
     def predict(self, X: Table) -> Array:
         return np.column_stack([model.predict(X) for model in self.models])

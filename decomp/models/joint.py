@@ -1,41 +1,67 @@
-"""One class of functions of all columns together."""
+"""One class of functions of several columns together."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from decomp.arrays import Array, Index, Mask
-from decomp.data.points import Frame, Points, shuffled_points
-from decomp.data.splits import Split, make_splits
-from decomp.data.tables import Data, Table
-from decomp.errors import DataError, EmptyClassError
-from decomp.models.base import Model, path_frame
+from decomp.data.ordering import lexical_order
+from decomp.data.points import Frame, Points
+from decomp.data.samples import Scale
+from decomp.data.tables import Table
+from decomp.errors import EmptyClassError
+from decomp.models.functions import ClassSurface
+from decomp.models.rows import Rows
+from decomp.models.sum import Sum, class_model
+from decomp.models.terms import Placed
 from decomp.selection.grids import grids
-from decomp.selection.search import Grid, Path
-from decomp.settings import Settings
-from decomp.shapes.base import Shape
+from decomp.selection.search import Grid
+from decomp.selection.splits import Split
+from decomp.shapes.trace import Trace
 from decomp.solvers.joint.base import JointStage, Surface
 from decomp.solvers.joint.choose import fitter, pose, sizes
 from decomp.solvers.reweighting import ranking_tolerance
 from decomp.two_stage import HeldOut, two_stage
 
 MOST_HELD_OUT = 20_000  # rows of a split that score the candidates
-REACH = 0.05  # share of a column's range over which the slope at its end is measured
+
+
+@dataclass(frozen=True)
+class Cloud:
+    """The rows of a fit in several ordered columns. Row i lies at ``x[at[i]]``, in standard units.
+
+    The x are distinct, and in lexicographic order.
+    """
+
+    rows: Rows
+    frame: Frame
+    x: Array
+    at: Index
+
+    @staticmethod
+    def of(rows: Rows, positions: Sequence[int], y: Scale) -> "Cloud":
+        columns = tuple(rows.given.X.columns[j] for j in positions)
+        X = Table(columns, tuple(map(rows.column, positions)))
+        frame = Frame.of(X, y)
+        u = frame.standard(np.column_stack(X.values))
+        order, at = lexical_order(list(u.T[::-1])), np.empty(len(u), np.intp)
+        new = np.append(True, (u[order[1:]] != u[order[:-1]]).any(axis=1))
+        at[order] = np.cumsum(new) - 1
+        return Cloud(rows, frame, u[order[new]], at)
+
+    def stage(self, found: Trace) -> JointStage:
+        return pose(found, self.frame, self.x, self.rows.loss, self.rows.settings.solver)
 
 
 @dataclass(frozen=True)
 class JointTask:
-    """Stage one on shuffled rows, whose row i is row ``order[i]`` of `data`."""
+    """Stage one on the shuffled `rows` of a fit, which are those of `source`."""
 
     stage: JointStage
     rows: Points
-    order: Index
-    data: Data
-    settings: Settings
+    source: Rows
 
     @cached_property
     def grids(self) -> list[Grid]:
@@ -50,7 +76,7 @@ class JointTask:
         return self.stage.solver == "auto" and not all(grid.given for grid in self.grids)
 
     def splits(self) -> list[Split]:
-        splits = make_splits(self.settings.cv, self.data, self.order, self.settings.rng())
+        splits = self.source.splits
         return [replace(s, test=s.test[:MOST_HELD_OUT]) if self._thins else s for s in splits]
 
     def held_out(self, split: Split) -> HeldOut:
@@ -79,88 +105,15 @@ class JointTask:
 
     def fit(self, L: Array, rows: Mask | None) -> tuple[Surface, str]:
         train = self.rows if rows is None else self.rows.take(rows)
-        return fitter(self.stage, train, self.settings.tick)(L)
+        return fitter(self.stage, train, self.source.settings.tick)(L)
 
 
-@dataclass(frozen=True)
-class JointModel(Model):
-    """The mean of `surfaces`, which are members of one class."""
-
-    stage: JointStage
-    surfaces: Sequence[Surface]
-    search: Path
-    engine: str
-    extrapolate: str
-    flat: bool = False
-
-    @property
-    def L(self) -> float | Array:
-        best = self.search.best
-        return best.copy() if len(best) > 1 else float(best.sum())
-
-    @property
-    def L_names(self) -> list[str]:
-        return [constant.name for constant in self.stage.trace.constants]
-
-    @property
-    def path(self) -> pd.DataFrame:
-        return path_frame(self.search, self.L_names)
-
-    def predict(self, X: Table) -> Array:
-        if not len(X):
-            return np.empty(0)
-        frame, form = self.stage.frame, self.stage.form
-        u = frame.standard(np.column_stack(X.values))
-        inside = frame.clamped(u)
-        beyond = np.flatnonzero((inside != u).any(axis=0)).tolist()
-        if self.extrapolate == "raise" and len(beyond):
-            raise DataError(
-                f"{(inside != u)[:, beyond[0]].sum()} values of {frame.names[beyond[0]]!r} lie "
-                "outside the fitted range, and extrapolate='raise'; drop them, or use 'auto'."
-            )
-        if form and form.bend and not form.relaxed and self.extrapolate != "constant":
-            return frame.y.user(self._mean(u)).clip(*self.stage.bounds)  # the planes run on
-        f = self._mean(inside)
-        if self.extrapolate == "linear":
-            f = f + np.sum([self._rise(inside, f, j, (u - inside)[:, j]) for j in beyond], axis=0)
-        return frame.y.user(f).clip(*self.stage.bounds)
-
-    def _mean(self, u: Array) -> Array:
-        return np.mean([surface(u) for surface in self.surfaces], axis=0)
-
-    def _rise(self, edge: Array, f: Array, j: int, distance: Array) -> Array:
-        inner = edge.copy()
-        inner[:, j] -= REACH * np.sign(distance) * self.stage.frame.top[j]
-        return (f - self._mean(inner)) / REACH * np.abs(distance)
-
-    def components(self, X: Table) -> pd.DataFrame:
-        f, terms = self.predict(X), self.stage.terms(np.column_stack(X.values))
-        polynomial = terms @ self.search.best
-        return pd.DataFrame({"f": f, "g": f + polynomial, "polynomial": polynomial})
-
-    def facts(self) -> dict[str, Any]:
-        facts: dict[str, Any] = {"class": self.stage.shape}
-        facts["columns"] = ", ".join(self.stage.frame.names)
-        facts.update(zip(self.L_names, self.search.best.tolist(), strict=True))
-        if len(self.search.loss):
-            facts["candidates"] = len(self.search.loss)
-            facts["held-out loss"] = self.search.loss_at_best
-        facts["engine"] = self.engine
-        if self.flat:
-            facts["note"] = "The fit is flat. If y has a trend, the class may point the wrong way."
-        return facts
-
-
-def fit_joint(shape: Shape, data: Data, settings: Settings) -> JointModel:
-    w = np.ones(len(data)) if data.w is None else data.w / data.w.max()
-    kept = np.flatnonzero(w)
-    X, y, w = data.X.take(kept), data.y[kept], w[kept] / w[kept].mean()
-    frame = Frame.of(X, settings.loss.scale(y, w))
-    u = frame.standard(np.column_stack(X.values))
-    rows, order = shuffled_points(u, frame.y.standard(y), w, settings.rng())
-    stage = pose(shape, frame, rows.x, settings.loss, settings.solver)
-    result = two_stage(JointTask(stage, rows, kept[order], data, settings), settings)
+def fit_joint(term: Placed, cloud: Cloud, stage: JointStage, L: Array | None = None) -> Sum:
+    """At L, if that is given."""
+    rows, settings = cloud.rows, cloud.rows.settings
+    points = Points(cloud.x, cloud.at, rows.y, rows.w)
+    result = two_stage(JointTask(stage, points, rows), settings, L)
     surfaces, engines = zip(*result.fits, strict=True)
-    path = replace(result.path, loss=settings.loss.in_units(result.path.loss, frame.y))
-    flat = np.ptp(surfaces[0](rows.x[rows.at[:200]])) < 1e-6
-    return JointModel(stage, surfaces, path, engines[0], settings.extrapolate, bool(flat))
+    flat = np.ptp(surfaces[0](cloud.x[cloud.at[:200]])) < 1e-6
+    f = ClassSurface(stage, surfaces, settings.extrapolate)
+    return class_model(term, stage, f, result.path, engines[0], flat, rows)

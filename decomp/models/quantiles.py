@@ -11,24 +11,24 @@ import pandas as pd
 
 from decomp.arrays import Array, Mask
 from decomp.bases.curve import Curve
-from decomp.data.splits import Split
 from decomp.data.tables import Data, Table
 from decomp.losses import Quantile
+from decomp.models.additive.slots import tuned_roughness
 from decomp.models.axis import Axis
 from decomp.models.base import Model
 from decomp.models.bundle import Bundle
-from decomp.models.choose import fit_model
-from decomp.models.posed import PosedLossEngine
-from decomp.models.univariate import UnivariateTask, univariate_model
+from decomp.models.fit import fit_model
+from decomp.models.terms import place
+from decomp.models.univariate import UnivariateTask, curve_model
 from decomp.selection.search import Grid
+from decomp.selection.splits import Split
 from decomp.settings import Settings
-from decomp.shapes.base import Intersection, Mirror, Shape, Wrapper
-from decomp.shapes.joint import Convex
-from decomp.shapes.orders import C, Sigma
-from decomp.shapes.sums import Additive
+from decomp.shapes.base import Shape
+from decomp.shapes.terms import Categorical
 from decomp.solvers.choose import basis_for
 from decomp.solvers.condensing import training_rows
-from decomp.solvers.verified import CVXPY_LOCK, solve_verified
+from decomp.solvers.general import total_loss
+from decomp.solvers.program import Program
 from decomp.two_stage import HeldOut, Result, two_stage
 
 _MOST_ROWS = 5000  # in the problem of all quantiles together; more are condensed
@@ -87,45 +87,43 @@ class QuantilesTask:
         exact = len(axis.sample) <= _MOST_ROWS or stage.solver != "auto"
         sample = training_rows(stage, axis.sample, rows, None if exact else axis.bins)
         basis = basis_for(stage, sample.pooled().x)
-        engines = [PosedLossEngine(task.aimed(L, rows), sample, basis) for task in self.tasks]
-        unknowns = [engine.unknown for engine in engines]
-        with CVXPY_LOCK:
-            order = [low.c <= high.c for low, high in pairwise(unknowns)]
-            problem = sum((e.problem for e in engines), cp.Problem(cp.Minimize(0), order))
-        for unknown in unknowns:
-            for parameter, value in zip(unknown.parameters, L, strict=True):
-                parameter.value = value
-        solved = solve_verified(problem, [v for u in unknowns for v in u.variables], stage.solver)
-        name = f"{engines[0].name}, all quantiles together"
-        coefficients = solved[:: len(unknowns[0].variables)]
-        return [(stage.curve(basis, c, L), name) for c in coefficients]
+        stages = [task.aimed(L, rows) for task in self.tasks]
+
+        def objective(c: list[cp.Variable]) -> tuple[cp.Expression, list[cp.Constraint]]:
+            losses = (total_loss(s, basis, sample, [own]) for s, own in zip(stages, c, strict=True))
+            return sum(losses, cp.Constant(0.0)), [low <= high for low, high in pairwise(c)]
+
+        program = Program([(own, basis) for own in stages], stage.solver)
+        solved = program.solve(objective, [L] * len(stages), n=sample.w.sum())
+        return [
+            (stage.curve(basis, c, L), f"{program.name}, all quantiles together") for c in solved
+        ]
 
 
 def fit_quantiles(shape: Any, data: Data, settings: Settings, qs: Sequence[float]) -> Quantiles:
     each = [replace(settings, loss=Quantile(q)) for q in qs]
-    models: list[Model] = []
-    if isinstance(shape, Shape) and not shape.joint and len(data.X.columns) == 1:
-        axis, stage = Axis.of(data, each[0]).stage(shape)
-        tasks = [UnivariateTask(axis, replace(stage, loss=own.loss)) for own in each]
-        result = two_stage(QuantilesTask(tasks), settings)
-        for own, fits in zip(each, zip(*result.fits, strict=True), strict=True):
-            models.append(univariate_model(stage, own, Result(result.path, fits)))
-    else:
-        models = [fit_model(shape, data, own) for own in each]
-    return Quantiles(pd.Index(qs, name="quantile"), tuple(models), _bends(shape))
+    models = _sharing_constants(shape, data, each) or [fit_model(shape, data, own) for own in each]
+    stages = [term.stage for _, fit in models[0].sums for term in fit.terms if term.stage]
+    bounds = (bound for stage in stages for bound in stage.trace.derivative_bounds)
+    bends = frozenset(bound.sign for bound in bounds if bound.k == 2)
+    return Quantiles(pd.Index(qs, name="quantile"), tuple(models), bends)
 
 
-def _bends(shape: Any) -> frozenset[int]:
-    """Has 1 if a class has a floor on its curvature, and -1 if it has a ceiling."""
-    if isinstance(shape, list | tuple):
-        return frozenset().union(*map(_bends, shape))
-    if isinstance(shape, Additive):
-        return _bends([term for _, term in shape.terms])
-    if isinstance(shape, Intersection):
-        return _bends([shape.left, shape.right])
-    if isinstance(shape, Wrapper):
-        signs = (
-            (1, -1) if isinstance(shape, Sigma) else (-1,) if isinstance(shape, Mirror) else (1,)
+def _sharing_constants(shape: Any, data: Data, each: Sequence[Settings]) -> Sequence[Model]:
+    """The fits of one class on one column, at one L; or none, for any other model."""
+    if not isinstance(shape, Shape) or shape.joint or len(data.X.columns) > 1:
+        return []
+    (term,) = place(shape, data.X)
+    if term.lenient or isinstance(shape, Categorical) or data.offset is not None:
+        return []
+    axis, stage = Axis.of(data, each[0]).stage(shape)
+    if tuned_roughness(stage.trace):
+        return []
+    tasks = [UnivariateTask(axis, replace(stage, loss=own.loss)) for own in each]
+    result = two_stage(QuantilesTask(tasks), each[0])
+    return [
+        curve_model(
+            term, task.stage, own, Result(result.path, fits), replace(axis.rows, settings=own)
         )
-        return frozenset(sign * bend for sign in signs for bend in _bends(shape.base))
-    return frozenset([1] if shape == C(2) or isinstance(shape, Convex) else [])
+        for task, own, fits in zip(tasks, each, zip(*result.fits, strict=True), strict=True)
+    ]

@@ -2,23 +2,21 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from decomp.arrays import Array, Index, Mask
 from decomp.bases.curve import Curve
-from decomp.data.splits import Split
-from decomp.data.tables import Data, Table
 from decomp.losses import Quantile
-from decomp.models.axis import Axis, Fitted
-from decomp.models.base import Model, path_frame
+from decomp.models.axis import Axis
+from decomp.models.functions import Fitted
+from decomp.models.rows import Rows
+from decomp.models.sum import Sum, class_model
+from decomp.models.terms import Placed
 from decomp.selection.grids import grids
-from decomp.selection.search import Grid, Path
+from decomp.selection.search import Grid
+from decomp.selection.splits import Split
 from decomp.settings import Settings
-from decomp.shapes.base import Shape
-from decomp.shapes.relaxation import Power, Relaxation, evaluate_by
 from decomp.solvers.base import Stage
 from decomp.solvers.choose import fineness, has_path_kernel, kernel_bound, make_engine
 from decomp.solvers.levels import aimed_level
@@ -76,76 +74,21 @@ class UnivariateTask:
         return replace(stage, loss=Quantile(level))
 
 
-@dataclass(frozen=True)
-class UnivariateModel(Model):
-    """A member of one class."""
-
-    shape: Shape
-    f: Fitted
-    relaxations: tuple[Relaxation, ...]
-    search: Path
-    engine: str
-
-    @property
-    def L(self) -> float | Array:
-        return self.search.chosen
-
-    @property
-    def path(self) -> pd.DataFrame:
-        return path_frame(self.search)
-
-    def predict(self, X: Table) -> Array:
-        return self.f(X.values[0])
-
-    def components(self, X: Table) -> pd.DataFrame:
-        f, polynomial = self.predict(X), self.polynomial(X.values[0])
-        return pd.DataFrame({"f": f, "g": f + polynomial, "polynomial": polynomial})
-
-    def polynomial(self, x: Array, from_start: bool = False) -> Array:
-        """The term that turns f into g. With several relaxations, that of the first."""
-        if not self.relaxations:
-            return np.zeros(len(x))
-        relaxation, scale = self.relaxations[0], self.f.units.x
-        if scale.periodic:
-            x = scale.user(scale.standard(x))
-        if isinstance(relaxation.by, Power) and (
-            from_start or abs(scale.origin) > 100 * scale.unit
-        ):
-            x = x - scale.origin  # about a distant zero, the power would swamp every digit of f
-        return (
-            relaxation.sign * self.search.best[relaxation.constant] * evaluate_by(relaxation.by, x)
-        )
-
-    def facts(self) -> dict[str, Any]:
-        facts: dict[str, Any] = {"class": self.shape}
-        if len(self.search.best):
-            tried = len(self.search.loss)
-            how = f"chosen from {tried} candidates" if tried else "fixed"
-            per_day = "" if self.f.units.column.kind == "numbers" else ", with x in days"
-            facts["L"] = f"{', '.join(f'{L:.4g}' for L in self.search.best)} ({how}{per_day})"
-        if len(self.search.loss):
-            facts["held-out loss"] = self.search.loss_at_best
-        facts["engine"] = self.engine
-        if np.ptp(self.f.curve.pieces[:, 0]) < 1e-7:
-            facts["note"] = "The fit is flat. If y has a trend, the class may point the wrong way."
-        return facts
+def fit_curve(term: Placed, axis: Axis, stage: Stage, L: Array | None = None) -> Sum:
+    """At L, if that is given."""
+    result = two_stage(UnivariateTask(axis, stage), axis.settings, L)
+    return curve_model(term, stage, axis.settings, result, axis.rows)
 
 
-def fit_univariate(shape: Shape, data: Data, settings: Settings) -> UnivariateModel:
-    return fit_on_axis(shape, Axis.of(data, settings))
-
-
-def fit_on_axis(shape: Shape, axis: Axis) -> UnivariateModel:
-    axis, stage = axis.stage(shape)
-    result = two_stage(UnivariateTask(axis, stage), axis.settings)
-    return univariate_model(stage, axis.settings, result)
-
-
-def univariate_model(
-    stage: Stage, settings: Settings, result: Result[tuple[Curve, str]]
-) -> UnivariateModel:
-    shape, record = stage.trace.shape, stage.trace
-    curves = [stage.trace.continued(curve, settings.extrapolate) for curve, _ in result.fits]
-    f = Fitted(Curve.mean(curves), stage.units, record.bounds, settings.extrapolate == "raise")
-    path = replace(result.path, loss=settings.loss.in_units(result.path.loss, stage.units.y))
-    return UnivariateModel(shape, f, tuple(record.relaxations), path, result.fits[0][1])
+def curve_model(
+    term: Placed,
+    stage: Stage,
+    settings: Settings,
+    result: Result[tuple[Curve, str]],
+    rows: Rows | None,
+) -> Sum:
+    trace = stage.trace
+    curve = Curve.mean([trace.continued(curve, settings.extrapolate) for curve, _ in result.fits])
+    f = Fitted(curve, stage.units, trace.bounds, settings.extrapolate == "raise")
+    flat = np.ptp(curve.pieces[:, 0]) < 1e-7
+    return class_model(term, stage, f, result.path, result.fits[0][1], flat, rows)

@@ -10,7 +10,8 @@ from matplotlib.figure import Figure
 from decomp.arrays import Array
 from decomp.data.columns import Column
 from decomp.data.tables import Data, Table
-from decomp.models.additive.model import AdditiveModel, Levels
+from decomp.models.functions import Levels
+from decomp.models.sum import Sum
 from decomp.plotting.additive import shown_terms
 from decomp.plotting.canvas import FIT, along, fine_grid
 from decomp.plotting.univariate import grid_table
@@ -27,7 +28,7 @@ def shade_fit(figure: Figure, data: Data, interval: Callable[[Table], Array], la
 
 def shade_terms(
     figure: Figure,
-    model: AdditiveModel,
+    model: Sum,
     data: Data,
     interval: Callable[[Table, int], Array],
     label: str,

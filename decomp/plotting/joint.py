@@ -8,7 +8,8 @@ from matplotlib.figure import Figure
 
 from decomp.arrays import Array, Index
 from decomp.data.tables import Data, Table
-from decomp.models.joint import JointModel
+from decomp.losses import Loss
+from decomp.models.base import Model
 from decomp.plotting.canvas import FIT, SECOND, THIRD, along, draw_path, draw_points, panels, plain
 from decomp.plotting.univariate import draw_fit
 from decomp.selection.search import Path
@@ -17,25 +18,26 @@ MOST_COLUMNS = 12
 MOST_DOTS = 2000
 
 
-def plot_joint(model: JointModel, data: Data) -> Figure:
+def plot_joint(model: Model, data: Data, loss: Loss) -> Figure:
     data = data if data.w is None else data.take(data.w > 0)
-    d, path, title = len(data.X.columns), model.search, repr(model.stage.shape)
+    (term,) = model.leading.terms
+    d, path, title = len(data.X.columns), term.search, repr(term.shape)
     varied = [j for j in range(len(path.best)) if len(np.unique(path.Ls[:, j])) > 1][:MOST_COLUMNS]
-    views = 1 + bool(model.stage.relaxations) if d == 2 else min(d, MOST_COLUMNS)
+    views = 1 + (term.relaxed and model is model.leading) if d == 2 else min(d, MOST_COLUMNS)
     count = views + len(varied)
     figure, axes = panels(count, {4: 2, 7: 4, 8: 4}.get(count, 3))
     if d == 1:
         draw_fit(axes[0], model, data, title)
     elif d == 2:
-        _draw_maps(axes[:views], model, data)
+        _draw_maps(axes[:views], model, data, loss)
         figure.suptitle(plain(title), wrap=True)
     else:
-        _draw_slices(axes[:views], model, data)
+        _draw_slices(axes[:views], model, data, loss)
         figure.suptitle(f"{plain(title)}, along each column", wrap=True)
     for ax, j in zip(axes[views:], varied, strict=True):
         rows = _line(path, j)
         draw_path(ax, path.Ls[rows, j], path.loss[rows], path.best[j])
-        ax.set_xlabel(plain(model.L_names[j]))
+        ax.set_xlabel(plain(term.L_names[j]))
     return figure
 
 
@@ -47,13 +49,13 @@ def _line(path: Path, j: int) -> Index:
     return np.flatnonzero(lines == lines[searched[path.loss[searched].argmin()]])
 
 
-def _draw_maps(axes: list[Axes], model: JointModel, data: Data) -> None:
+def _draw_maps(axes: list[Axes], model: Model, data: Data, loss: Loss) -> None:
     """The fit with the data on the same colour scale; then g, if there is a second panel."""
     (first, second), (x0, x1) = data.X.columns, data.X.values
     mesh = np.meshgrid(*(np.linspace(x.min(), x.max(), 120) for x in (x0, x1)))
     parts = model.components(Table(data.X.columns, tuple(x.ravel() for x in mesh)))
-    fit = model.stage.loss.inverse_link(parts["f"].to_numpy())
-    maps = {"Fit and data": fit, "g, which has the shape": parts["g"].to_numpy()}
+    fit = loss.inverse_link(parts["f"].to_numpy())
+    maps = {"Fit and data": fit, "g, which has the shape": parts.get("g", parts["f"]).to_numpy()}
     for ax, (title, values) in zip(axes, maps.items(), strict=False):
         norm = Normalize(values.min(), values.max())
         ax.figure.colorbar(
@@ -77,7 +79,7 @@ def _upward(x: Array, data: Data) -> Array:
     return column.decode(x) if column.kind == "dates" else x
 
 
-def _draw_slices(axes: list[Axes], model: JointModel, data: Data) -> None:
+def _draw_slices(axes: list[Axes], model: Model, data: Data, loss: Loss) -> None:
     """The fit along each column, with all the others at one of their quartiles."""
     levels = {
         0.75: ("upper quartile", SECOND),
@@ -94,8 +96,6 @@ def _draw_slices(axes: list[Axes], model: JointModel, data: Data) -> None:
             ]
             values[j] = grid
             f = model.predict(Table(data.X.columns, tuple(values)))
-            ax.plot(
-                along(ax, column, grid), model.stage.loss.inverse_link(f), c=colour, label=label
-            )
+            ax.plot(along(ax, column, grid), loss.inverse_link(f), c=colour, label=label)
     axes[0].set_ylabel(plain(data.response))
     axes[0].legend(title="others at their", fontsize="small", title_fontsize="small")

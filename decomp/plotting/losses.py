@@ -7,27 +7,26 @@ from matplotlib.figure import Figure
 
 from decomp.arrays import Array
 from decomp.data.tables import Data, Table
-from decomp.losses import Logistic, Loss, Poisson, Squared
-from decomp.models.additive import AdditiveModel
+from decomp.losses import Logistic, Loss, Squared, Tweedie
 from decomp.models.base import Model
 from decomp.models.bundle import Bundle
-from decomp.models.univariate import UnivariateModel
+from decomp.models.sum import Sum
 from decomp.plotting.canvas import FIT, along, draw_points, fine_grid, panels, plain
 from decomp.plotting.choose import plot_model
 
 _MOST_PANELS = 24
-_LINKS: dict[type, str] = {Logistic: "log-odds", Poisson: "log rate"}
+_LINKS: dict[type, str] = {Logistic: "log-odds", Tweedie: "log mean"}
 
 
 def plot_under_loss(model: Model, data: Data, loss: Loss) -> Figure:
     """The model's own figure, with its first panel on the scale of y."""
     if type(loss) is Squared:
-        return plot_model(model, data)
+        return plot_model(model, data, loss)
     data = data if data.w is None else data.take(data.w > 0)
     if isinstance(model, Bundle):
         return _plot_bundle(model, data, loss)
-    figure = plot_model(model, data)
-    if len(data.X.columns) == 1 and not isinstance(model, AdditiveModel):
+    figure = plot_model(model, data, loss)
+    if len(data.X.columns) == 1 and model.leading.alone:
         ax = figure.axes[0]
         title = ax.get_title()
         ax.clear()
@@ -37,7 +36,7 @@ def plot_under_loss(model: Model, data: Data, loss: Loss) -> Figure:
         ax.plot(along(ax, data.X.columns[0], grid), fit, color=FIT, lw=2)
         ax.set_ylabel(plain(data.response))
         ax.set_title(title, wrap=True)
-    if isinstance(model, UnivariateModel) and model.relaxations:
+    if model.curve is not None and isinstance(model, Sum) and model.terms[0].relaxed:
         figure.axes[1].set_ylabel(_LINKS.get(type(loss), ""))
     return figure
 

@@ -6,7 +6,6 @@ from matplotlib.figure import Figure
 
 from decomp.data.tables import Data, Table
 from decomp.models.base import Model
-from decomp.models.univariate import UnivariateModel
 from decomp.plotting.canvas import (
     FIT,
     SECOND,
@@ -34,11 +33,11 @@ def draw_fit(ax: Axes, model: Model, data: Data, title: str) -> None:
     ax.set_title(plain(title), wrap=True)
 
 
-def draw_decomposition(ax: Axes, model: UnivariateModel, data: Data) -> None:
+def draw_decomposition(ax: Axes, model: Model, data: Data) -> None:
     grid = grid_table(data)
     parts, x = model.components(grid), along(ax, data.X.columns[0], grid.values[0])
     # Measured from the first x, the polynomial shares a scale with f.
-    polynomial = model.polynomial(grid.values[0], from_start=True)
+    polynomial = model.leading.terms[0].polynomial(grid, from_start=True)
     ax.plot(x, parts["f"] + polynomial, color=SECOND, label="g, which has the shape")
     ax.plot(x, polynomial, color=THIRD, ls="--", label="polynomial")
     ax.plot(x, parts["f"], color=FIT, label="f")
@@ -46,14 +45,15 @@ def draw_decomposition(ax: Axes, model: UnivariateModel, data: Data) -> None:
     ax.legend(frameon=False)
 
 
-def plot_univariate(model: UnivariateModel, data: Data) -> Figure:
-    path = model.search
+def plot_univariate(model: Model, data: Data) -> Figure:
+    (term,) = model.leading.terms
+    path, relaxed = term.search, term.relaxed
     varied = [j for j in range(len(path.best)) if len(np.unique(path.Ls[:, j])) > 1]
-    figure, axes = panels(1 + bool(model.relaxations) + len(varied))
-    draw_fit(axes[0], model, data, repr(model.shape))
-    if model.relaxations:
+    figure, axes = panels(1 + relaxed + len(varied))
+    draw_fit(axes[0], model, data, repr(term.shape))
+    if relaxed:
         draw_decomposition(axes[1], model, data)
-    for ax, j in zip(axes[2:], varied, strict=True):
+    for ax, j in zip(axes[1 + relaxed :], varied, strict=True):
         # With several L, each value shows its best loss over the others.
         profile = model.path.groupby(path.Ls[:, j])["loss"].min()
         draw_path(ax, profile.index.to_numpy(), profile.to_numpy(), path.best[j])

@@ -72,6 +72,11 @@ class Path:
     loss: Array
     best: Array
 
+    @staticmethod
+    def fixed(L: Array) -> "Path":
+        """That of an L which needed no search."""
+        return Path(np.empty((0, len(L))), np.empty(0), L)
+
     @property
     def chosen(self) -> float | Array:
         """The best L as users see it: a number unless it has several entries, and 0 with none."""

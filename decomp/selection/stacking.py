@@ -1,57 +1,43 @@
-"""Weights for combining fits, from their held-out residuals."""
+"""Weights for combining any fitted models, from what they predict for held-out rows."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
 
 import numpy as np
 
 from decomp.arrays import Array
 from decomp.kernels.simplex import simplex_weights
+from decomp.losses import Loss
+from decomp.losses.working import Working
+from decomp.selection.splits import Split
 
-_OWN_LOSS = 0.15  # share of the criterion that is the members' own loss, not the blend's
-_BORROW = 0.5  # weight of the whole range in a window, as a share of the window's own
-_WINDOWS = (3, 9, 27)
-_CHARGE = 2.5  # for each window, in noise variances
+# Held-out losses are noisy, by about the root of the noise's variance times a fit's own. A fit pays
+# this many of those for its weight, so that it does not win by luck.
+_CAUTION = 3.0
 
 
-@dataclass(frozen=True)
-class Stacking:
-    """Held-out residuals, a row for each member and a column for each point, with root weights.
+def stack(
+    predictions: Array, splits: Sequence[Split], loss: Loss, y: Array, w: Array, robust: bool
+) -> tuple[Array, Array]:
+    """Each model's weight and mean held-out loss.
 
-    `rank` is each point's place in [0, 1], increasing. `price` is what each member's weight costs,
-    and `noise` the variance of one point; both are in units of summed squared residuals.
+    ``predictions[m, s]`` is the fit of model m to the training rows of split s, at every row. The
+    weights minimise a quadratic model of the held-out loss, which if `robust` ignores wild rows.
     """
+    at = np.concatenate([split.test for split in splits])
+    f = np.hstack([predictions[:, s, split.test] for s, split in enumerate(splits)])
+    losses = np.array([np.average(loss.score(y[at], own), weights=w[at]) for own in f])
+    best = f[losses.argmin()]
+    z, h = Working.at(loss, y[at], w[at], best)(best)
+    if robust and loss.shifts:
+        distance = np.abs(z - best)
+        h = h / np.maximum(distance / (3 * np.median(distance) + 1e-9), 1.0)
+    R = (f - z) * np.sqrt(h)
+    G = R @ R.T
+    variances = (len(splits) - 1) * predictions.var(axis=1) @ w / w.sum()  # by the jackknife
+    penalty = _CAUTION * np.sqrt(G.diagonal().min() / len(at) * h.sum() * variances)
+    return mixing_weights(G, penalty), losses
 
-    residuals: Array
-    rank: Array
-    price: Array
-    noise: float
 
-    def weights(self, local: bool) -> Array:
-        """Weights (columns) at evenly spaced ranks (rows); one row if they do not vary.
-
-        Weights are fitted in overlapping windows of several widths. A width is taken if it lowers
-        the held-out loss by more than its extra weights are charged.
-        """
-        R = self.residuals
-        G = R @ R.T
-        best = self._solve(G, 1.0)[None]
-        least = best[0] @ G @ best[0]
-        for windows in (m for m in _WINDOWS if local and 25 * m <= R.shape[1]):
-            knots = np.array([self._window(G, windows, j) for j in range(windows + 1)])
-            hats = np.maximum(1 - abs(self.rank * windows - np.arange(windows + 1)[:, None]), 0.0)
-            blend = np.einsum("ji,ji->i", hats, knots @ R)
-            loss = blend @ blend + _CHARGE * self.noise * (windows + 2)
-            if loss < least:
-                best, least = knots, loss
-            elif loss - least > 0.7 * _CHARGE * self.noise * windows and windows > 3:
-                break  # narrower windows would be charged three times as much
-        return best
-
-    def _solve(self, G: Array, price_share: float) -> Array:
-        linear = (_OWN_LOSS * G.diagonal() + price_share * self.price) / 2
-        return simplex_weights((1 - _OWN_LOSS) * G + linear[:, None] + linear)
-
-    def _window(self, G: Array, windows: int, j: int) -> Array:
-        near = slice(*np.searchsorted(self.rank, [(j - 1) / windows, (j + 1) / windows]))
-        R = self.residuals[:, near] * np.sqrt(abs(1 - abs(self.rank[near] * windows - j)))
-        return self._solve(R @ R.T + _BORROW / windows * G, 0.5)
+def mixing_weights(G: Array, linear: Array) -> Array:
+    """The weights a, non-negative and of sum 1, that minimise a'Ga + linear'a."""
+    return simplex_weights(G + np.add.outer(linear, linear) / 2)

@@ -148,7 +148,12 @@ class Function:
         return weights @ values
 
     def roughness(
-        self, order: int | None, jumps: bool = False, ranked: bool = False, adaptive: bool = False
+        self,
+        order: int | None,
+        jumps: bool = False,
+        ranked: bool = False,
+        adaptive: bool = False,
+        kinks: bool = False,
     ) -> cp.Expression:
         """The mean over the range of x of the squared derivative of an order, summed over columns.
 
@@ -158,7 +163,7 @@ class Function:
         m, d = _read_order(2 if order is None else order, "roughness(order)"), len(self.columns)
         volume, total = np.prod([scale.unit for scale in self.unknown.scales]), cp.Constant(0.0)
         for orders in map(tuple, (m * np.eye(d, dtype=int)).tolist()):
-            options = order, jumps, ranked, adaptive
+            options = order, jumps, ranked, adaptive, kinks
             values, weights = self._quadrature(orders, "roughness", options=options)
             total = total + cp.sum_squares(cp.multiply(np.sqrt(weights / volume), values))
         return total

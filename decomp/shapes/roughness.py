@@ -11,12 +11,13 @@ from decomp.shapes.relaxation import WHOLE
 
 @dataclass(frozen=True)
 class Roughness:
-    """The penalty ``L[constant] * factor * f.roughness(order, jumps, ranked, adaptive)``."""
+    """The penalty ``L[constant] * factor * f.roughness(order, jumps, ranked, adaptive, kinks)``."""
 
     order: int | None
     jumps: bool
     ranked: bool
     adaptive: bool
+    kinks: bool
     constant: int
     factor: float = 1.0
 
@@ -26,7 +27,7 @@ def roughness_of(declared: Declaration) -> Roughness | None:
     if penalty is None or len(penalty.parameters()) != 1:
         return None
     uses, j = unknown.record.uses(penalty), unknown.index(penalty.parameters()[0])
-    options = {use.options or (use.order, False, False, False) for use in uses}
+    options = {use.options or (use.order, False, False, False, False) for use in uses}
     shared = any(unknown.index(p) == j for c in declared.constraints for p in c.parameters())
     if j is None or shared or len(options) != 1:
         return None

@@ -1,52 +1,87 @@
 """Sums of terms."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from decomp.errors import ShapeError
 from decomp.shapes.base import Shape, grouped
 from decomp.shapes.latex import text
+from decomp.shapes.smooth import Auto
+
+
+@dataclass(frozen=True)
+class Term:
+    """A shape on some columns, perhaps times another. A bare `Auto` has no columns."""
+
+    shape: Shape
+    columns: tuple[Any, ...]
+    by: Any = None
+
+    def __repr__(self) -> str:
+        arguments = [*map(repr, self.columns), *[f"by={self.by!r}"] * (self.by is not None)]
+        return (
+            f"{grouped(self.shape)}.on({', '.join(arguments)})" if arguments else repr(self.shape)
+        )
 
 
 @dataclass(frozen=True)
 class Additive:
-    """A sum of terms, each a column and its class. Made by ``A.on(a) + B.on(b)``."""
+    """A sum of terms. Made by ``A.on(a) + B.on(b)``."""
 
-    terms: tuple[tuple[str | int, Any], ...]
+    terms: tuple[Term, ...]
 
-    def __add__(self, other: "Additive") -> "Additive":
-        if not isinstance(other, Additive):
-            raise ShapeError(f"Give {other!r} its column with .on(...) before adding it.")
-        return Additive(self.terms + other.terms)
+    def __add__(self, other: Any) -> "Additive":
+        return add(self, other)
 
     def __radd__(self, other: Any) -> "Additive":
-        return self if isinstance(other, int) and other == 0 else self + other  # sum() starts at 0
+        return add(other, self)
 
-    def __sub__(self, other: "Additive") -> "Additive":
+    def __sub__(self, other: Any) -> "Additive":
         return self + -other
 
     def __neg__(self) -> "Additive":
-        return Additive(tuple((column, -shape) for column, shape in self.terms))
+        return Additive(tuple(replace(term, shape=-term.shape) for term in self.terms))
+
+    def __and__(self, other: Any) -> "Additive":
+        raise ShapeError("& joins two shapes, before they get their column: (A & B).on(...).")
 
     def __repr__(self) -> str:
-        return " + ".join(f"{grouped(shape)}.on({column!r})" for column, shape in self.terms)
+        return " + ".join(map(repr, self.terms))
 
     def _repr_latex_(self) -> str:
-        names = [f"f_{{{j + 1}}}" for j in range(len(self.terms))]
-        pairs = list(zip(names, self.terms, strict=True))
-        total = " + ".join(f"{f}({text(column)})" for f, (column, _) in pairs)
-        return rf"${total} :\ " + r";\ ".join(shape.latex(f) for f, (_, shape) in pairs) + "$"
+        parts, conditions = [], []
+        for j, term in enumerate(self.terms):
+            f, columns = f"f_{{{j + 1}}}", ", ".join(map(text, term.columns)) or r"\ldots"
+            parts.append(f"{f}({columns})" + rf" \cdot {text(term.by)}" * (term.by is not None))
+            conditions.append(term.shape.latex(f))
+        return rf"${' + '.join(parts)} :\ " + r";\ ".join(conditions) + "$"
 
 
-def term(shape: Shape, columns: tuple[str | int, ...], by: str | int | None) -> Additive:
+def term(shape: Shape, columns: tuple[Any, ...], by: Any) -> Additive:
     """What ``shape.on(*columns, by=by)`` gives."""
-    if shape.joint:
-        raise ShapeError(f"{shape!r} spans all columns, so it cannot be a term for one.")
-    if len(columns) != 1 or by is not None:
-        raise ShapeError("A term takes one column.")
-    return Additive(((columns[0], shape),))
+    if len(columns) == 1 and isinstance(columns[0], list):
+        columns = tuple(columns[0])
+    if not columns or len(set(columns)) < len(columns):
+        raise ShapeError(f"on() takes one or more different columns, found {columns!r}.")
+    return Additive((Term(shape, columns, by),))
 
 
 def add(left: Any, right: Any) -> Additive:
-    """What ``left + right`` gives, where either is a shape."""
-    raise ShapeError("Give each term of a sum its column, as in F(1).on('a') + C(2).on('b').")
+    """What ``left + right`` gives."""
+    terms = _terms(left) + _terms(right)
+    if sum(not term.columns for term in terms) > 1:
+        raise ShapeError("A sum can have one bare Auto(), which takes all the other columns.")
+    return Additive(terms)
+
+
+def _terms(part: Any) -> tuple[Term, ...]:
+    if isinstance(part, Additive):
+        return part.terms
+    if isinstance(part, Auto):
+        return (Term(part, ()),)
+    if isinstance(part, int) and part == 0:  # sum() starts at 0
+        return ()
+    raise ShapeError(
+        f"Give {part!r} its column with .on(...) before adding it, as in F(1).on('a') + "
+        "C(2).on('b'). Only Auto() may go without."
+    )

@@ -1,5 +1,7 @@
 """The plain terms of an additive model."""
 
+from dataclasses import dataclass
+
 import cvxpy as cp
 
 from decomp.shapes.base import Shape
@@ -28,8 +30,15 @@ class Linear(Shape):
         return self
 
 
+@dataclass(frozen=True, repr=False)
 class Categorical(Shape):
-    """A free effect for each level of a column of text, categories or numeric codes.
+    """An effect for each level of a column of text, categories or numeric codes.
+
+    Parameters
+    ----------
+    shrink : bool
+        Make it a random effect: the levels are drawn towards their mean, by as much as restricted
+        likelihood asks. A missing value is then a level, and a new level has an effect of zero.
 
     Examples
     --------
@@ -41,8 +50,13 @@ class Categorical(Shape):
     [-2.0, -2.0, 2.0, 2.0]
     """
 
+    shrink: bool = False
+
     def constraints(self, f: Function) -> list[cp.Constraint]:
         return []
+
+    def __repr__(self) -> str:
+        return f"Categorical({'shrink=True' * bool(self.shrink)})"
 
     def latex(self, f: str = "f") -> str:
         return rf"{f} \text{{ free at each level}}"

@@ -26,6 +26,8 @@ class Stage:
     L_units: Array
     loss: Loss = field(default_factory=Squared)
     solver: str = "auto"
+    # Beside an intercept, a class that fixes a level is "free" to keep it, or holds when "centred".
+    anchor: str = field(default="", kw_only=True)
 
     @property
     def loss_unit(self) -> float:

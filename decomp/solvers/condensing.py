@@ -20,7 +20,7 @@ def training_rows(stage: Stage, sample: Sample, rows: Mask | None, bins: Index |
         sample = sample.pooled(rows, bins)
         tuned = not all(constant.fixed for constant in stage.trace.constants)
         if isinstance(loss, Likelihood) and (tuned or loss.cautious):
-            return replace(sample, y=loss.softened(sample.y, sample.w))
+            return replace(sample, y=loss.with_end_counts(sample.y, sample.w))
         return sample
     chosen = sample if rows is None else sample.take(rows)
     if bins is None or len(chosen) < _FEWEST * len(bins):

@@ -160,7 +160,7 @@ def test_missing_values_of_every_kind_are_named(table, values):
 @pytest.mark.parametrize(
     "read",
     [
-        lambda x: ShapeClassifier().fit(x, A > 0.5),
+        lambda x: ShapeClassifier(C(1)).fit(x, A > 0.5),
         lambda x: ShapeDensity().fit(x),
         lambda x: SingleIndexRegressor().fit(x, Y),
         lambda x: ShapeIVRegressor().fit(x, Y, instruments=B),

@@ -137,6 +137,9 @@ def test_categories_are_text(use):
 )
 @pytest.mark.parametrize("use", USES)
 def test_a_bad_cell_names_its_column(use, spoil, cause):
+    if "missing" in cause and use in ("additive", "classifier", "default"):
+        assert np.isfinite(USES[use](X.assign(a=spoil(X["a"])), Y)).all()
+        return
     with pytest.raises(DataError, match=f"'a'.*{cause}"):
         USES[use](X.assign(a=spoil(X["a"])), Y)
 

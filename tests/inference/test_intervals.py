@@ -120,7 +120,9 @@ def test_new_rows_of_categories_seen_once_are_covered(effect):
     assert covered[:400].mean() > 0.85
     assert 0.85 < covered[400:].mean() < 0.95
     with pytest.raises(DataError, match="rare categories"):
-        model.fit(X[:403], y[:403]).predict_interval(X[:3], kind="prediction")
+        model.set_params(shape=Categorical().on("site")).fit(X[:403], y[:403]).predict_interval(
+            X[:3], kind="prediction"
+        )
 
 
 def test_numeric_codes_give_the_interval_of_their_labels():

@@ -85,7 +85,7 @@ def test_the_fit_is_the_best_member(name, shape):
 
     excess = case.total(y, case.f(model, X[at]), w) - least(case, conditions, at, y, w)
     # Past order 2, and for Sigma(2), some values that pass on X fit no member between the points.
-    relaxed_reference = model.model_.f.curve.degree > 1 and shape != -F(2, L=10.0)
+    relaxed_reference = model.model_.curve.curve.degree > 1 and shape != -F(2, L=10.0)
     assert -1e-6 < excess / len(y) < (3e-3 if relaxed_reference else 1e-6)
 
 

@@ -51,8 +51,8 @@ def test_groups_reach_the_splitter():
     model = ShapeRegressor(F(1, L=[1, 5]), cv=GroupKFold(4)).fit(x, y, w, groups=groups)
     splits = [(groups != j, groups == j) for j in range(4)]
     assert model.path_["loss"][0] == pytest.approx(held_out(lambda L: F(1, L), 1, x, y, w, splits))
-    with pytest.raises(ValueError, match="GroupKFold"):
-        ShapeRegressor(F(1)).fit(x, y, groups=groups)
+    alone = ShapeRegressor(F(1, L=[1, 5])).fit(x, y, w, groups=groups)
+    np.testing.assert_allclose(alone.path_["loss"], model.path_["loss"])
 
 
 @pytest.mark.parametrize("shape", [F(1), F(2), F(3), Sigma(1)], ids=repr)

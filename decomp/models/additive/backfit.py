@@ -4,29 +4,40 @@ import numpy as np
 
 from decomp.arrays import Array
 from decomp.models.additive.anderson import Anderson
-from decomp.models.additive.blocks import Block
-from decomp.models.additive.ridge import Design, Ridge
-from decomp.models.additive.rows import Rows
+from decomp.models.additive.blocks import Block, make_block
+from decomp.models.additive.ridge import Ridge
+from decomp.models.additive.slots import Slot
+from decomp.models.rows import Rows
+from decomp.smoothing.design import Design
 
 _CYCLE = 20  # sweeps between strides
 
 
 class Backfit:
-    """An additive fit to the rows where `w` is positive, and its values `f` at all rows.
+    """A fit of a sum to y at the rows where `w` is positive, and its values `f` at all rows.
 
     A term belongs to the `ridge` until a block is adopted for it. `values` holds the ridge's
     values, then each block's.
     """
 
-    def __init__(self, rows: Rows, w: Array, design: Design, penalty: Array) -> None:
-        self.rows, self.w, self.ridge = rows, w, Ridge(design, penalty)
+    def __init__(self, rows: Rows, y: Array, w: Array, design: Design, penalty: Array) -> None:
+        self.rows, self.y, self.w, self.ridge = rows, y, w, Ridge(design, penalty)
         self.blocks: dict[int, Block] = {}
-        self.ridge.beta[-1] = rows.settings.loss.start(rows.y[w > 0], w[w > 0])
+        self.offset = 0.0 if rows.offset is None else rows.offset
+        self.ridge.beta[-1] = rows.loss.start(y[w > 0], w[w > 0]) - np.mean(self.offset)
         self.values = np.full((1, len(w)), self.ridge.beta[-1])
 
     @property
     def f(self) -> Array:
-        return self.values.sum(axis=0)
+        return self.values.sum(axis=0) + self.offset
+
+    @property
+    def loss(self) -> float:
+        return float(self.w @ self.rows.loss.score(self.y, self.f))
+
+    def redesign(self, design: Design) -> None:
+        """Go on from the present values with other features, whose penalties are still to tune."""
+        self.ridge = Ridge(design, design.stacked("penalty"))
 
     def term(self, j: int) -> Array:
         """The values of term j."""
@@ -41,8 +52,10 @@ class Backfit:
         self.values[0] -= ridge.design.times(ridge.beta * np.isinf(penalty))
         ridge.penalise(penalty)
 
-    def adopt(self, j: int, block: Block, z: Array, h: Array) -> None:
+    def adopt(self, j: int, slot: Slot, exact: bool, z: Array, h: Array) -> None:
         """Let a block fit term j from now on, starting with what the other terms leave of z."""
+        assert slot.search is not None
+        block = make_block(slot, slot.search.best, exact, self.w.sum())
         values = block.fit(z - self.f + self.term(j), h)
         if j not in self.blocks:
             self.blocks[j], self.values = block, np.vstack([self.values, values])
@@ -51,14 +64,14 @@ class Backfit:
 
     def sweep(self, values: Array, z: Array, h: Array) -> tuple[Array, float]:
         """Refit each part once, starting from `values`. Give the new values and their loss."""
-        values, r = values.copy(), z - values.sum(axis=0)
+        values, r = values.copy(), z - self.offset - values.sum(axis=0)
         parts: list[Ridge | Block] = [self.ridge, *self.blocks.values()]
         for part, fitted in zip(parts, values, strict=True):
             r += fitted
             fitted[:] = part.fit(r, h)
             r -= fitted
         self.rows.settings.tick(len(parts))
-        return values, np.einsum("i,i,i", h, r, r) + self.ridge.cost
+        return values, np.einsum("i,i,i", h, r, r) + sum(part.cost for part in parts)
 
     def solve(self, z: Array, h: Array, tolerance: float, sweeps: int) -> bool:
         """Minimise the sum of h (z - f)^2; True if done within so many sweeps.
@@ -69,6 +82,9 @@ class Backfit:
         """
         root = np.sqrt(h / self.w.sum())
         start = past = self.values
+        if not self.blocks:
+            self.values = self.sweep(self.values, z, h)[0]
+            return True
         best, mixer, due, record = np.inf, Anderson(), _CYCLE, [np.inf] * 10
         for count in range(1, sweeps + 1):
             values, loss = self.sweep(start, z, h)

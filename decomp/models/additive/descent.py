@@ -3,29 +3,16 @@
 import numpy as np
 
 from decomp.arrays import Array
-from decomp.losses import Loss, Quantile, Squared
+from decomp.losses import Loss, Quantile
+from decomp.losses.working import Working
 from decomp.models.additive.backfit import Backfit
 from decomp.solvers.reweighting import minimise
 
-_REACH = 4.0  # of a working response from f; further off, a quadratic model misleads
-
 
 def working(fit: Backfit) -> tuple[Array, Array]:
-    """A response z and weights h such that the sum of h (z - f)^2 stands in for the loss near f.
-
-    A kink has no useful curvature, so such a loss gets its mean curvature over the residuals.
-    """
-    loss, y, f = fit.rows.settings.loss, fit.rows.y, fit.f
-    if isinstance(loss, Squared):
-        return y, fit.w
-    slope = _slope(loss, y, f)
-    if loss.smooth:
-        h = np.maximum(loss.quadratic(y, f)[1], np.abs(slope) / (2 * _REACH))
-    else:
-        width = max(0.75 * float(np.quantile(np.abs(y - f)[fit.w > 0], 0.6)), 1e-3)
-        rise = np.average(_slope(loss, y, f + width) - _slope(loss, y, f - width), weights=fit.w)
-        h = np.full(len(y), max(rise / (4 * width), 1e-10))
-    return f - slope / (2 * h), h * fit.w
+    """A response z and weights h such that the sum of h (z - f)^2 stands in for the loss near f."""
+    f = fit.f
+    return Working.at(fit.rows.loss, fit.y, fit.w, f)(f)
 
 
 def settle(fit: Backfit) -> None:
@@ -35,9 +22,9 @@ def settle(fit: Backfit) -> None:
 
 def descend(fit: Backfit, tolerance: float, sweeps: int) -> bool:
     """Minimise the loss. True if it settled to `tolerance` within about so many sweeps."""
-    loss = fit.rows.settings.loss
-    if isinstance(loss, Squared):
-        return fit.solve(fit.rows.y, fit.w, tolerance, sweeps)
+    loss = fit.rows.loss
+    if loss.is_quadratic:
+        return fit.solve(fit.y, fit.w, tolerance, sweeps)
     return (_newton if loss.smooth else _multipliers)(fit, tolerance, sweeps)
 
 
@@ -52,13 +39,13 @@ def _newton(fit: Backfit, tolerance: float, sweeps: int) -> bool:
         moved = np.sqrt(np.average((fit.f - before) ** 2, weights=h))
         return done, fit.f
 
-    done, _, converged = minimise(rows.settings.loss, rows.y, fit.w, solve, fit.f, tolerance**2)
+    done, _, converged = minimise(rows.loss, fit.y, fit.w, solve, fit.f, tolerance**2)
     return done and converged
 
 
 def _multipliers(fit: Backfit, tolerance: float, sweeps: int) -> bool:
     """ADMM on ``loss(y, v)`` with v = f. Reweighting would stall, with huge weights at the kink."""
-    loss, y = fit.rows.settings.loss, fit.rows.y
+    loss, y = fit.rows.loss, fit.y
     z, h = working(fit)
     u, rho = z - fit.f, 2 * h.sum() / fit.w.sum()
     for count in range(1, sweeps + 1):
@@ -81,14 +68,9 @@ def _proximal(loss: Loss, y: Array, centre: Array, rho: float) -> Array:
     """Each row's minimiser of ``loss(y, v) + rho (v - centre)^2 / 2``."""
     if isinstance(loss, Quantile):
         return centre + np.clip(y - centre, (loss.q - 1) / rho, loss.q / rho)
-    reach = -_slope(loss, y, centre) / (2 * rho)
+    reach = -loss.derivatives(y, centre)[0] / (2 * rho)
     v = centre + reach
     for zoom in 4.0 ** np.arange(9):
         grid = v + np.outer(np.linspace(-1, 1, 9) / zoom, reach)
         v = np.choose((loss.score(y, grid) + rho / 2 * (grid - centre) ** 2).argmin(axis=0), grid)
     return v
-
-
-def _slope(loss: Loss, y: Array, f: Array) -> Array:
-    z, h = loss.quadratic(y, f)
-    return 2 * h * (f - z)

@@ -1,9 +1,7 @@
-"""The final fit at the chosen classes, and its terms in the user's units."""
+"""The final fit at the chosen constants, and its terms in the user's units."""
 
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import chain, count
-from typing import Any
 
 import numpy as np
 
@@ -11,68 +9,75 @@ from decomp.bases.curve import Curve
 from decomp.errors import SolverError
 from decomp.models.additive import program
 from decomp.models.additive.backfit import Backfit
-from decomp.models.additive.blocks import Block
 from decomp.models.additive.descent import descend, working
-from decomp.models.additive.engines import AnchoredStage, raised
 from decomp.models.additive.folds import Folds
-from decomp.models.additive.model import AdditiveModel, Levels, Method, Term
-from decomp.models.additive.plan import Slot
-from decomp.models.additive.rows import Rows
-from decomp.models.additive.stepped import STEPPED, SteppedStage
-from decomp.models.axis import Fitted
-from decomp.shapes.orders import Sigma
-from decomp.shapes.terms import Categorical, Linear
+from decomp.models.additive.slots import Slot
+from decomp.models.functions import Fitted, Levels, TermFunction
+from decomp.models.sum import FLAT, FittedTerm, Method, Sum, written
+from decomp.selection.search import Path
+from decomp.shapes.terms import Linear
+from decomp.smoothing.expansions import CurveBasis, Expansion, LevelBasis
+from decomp.smoothing.features import Part
 from decomp.solvers.choose import kernel_bound
 
 _SWEEPS = 5000
 _MARGIN = 0.25  # of the range, for which a spline keeps its end slope
 
 
-def finish(
-    slots: Sequence[Slot], whole: Backfit, folds: Folds | None, exact: bool
-) -> AdditiveModel:
+def finish(slots: Sequence[Slot], whole: Backfit, folds: Folds | None, alone: bool) -> Sum:
     rows, settings = whole.rows, whole.rows.settings
-    loss = float(settings.loss.in_units(np.array(folds.loss()), rows.scale)) if folds else None
+    loss = float(rows.loss.in_units(np.array(folds.loss()), rows.scale)) if folds else None
     fits = [whole] if settings.refit or folds is None else folds.fits
-    settings.map(lambda fit: _solve(fit, slots, exact), fits)
-
-    terms, intercept = [], np.mean([np.average(fit.f, weights=fit.w) for fit in fits])
-    intercept = rows.scale.user(intercept)
-    for j, name in enumerate(_names([rows.data.X.names[slot.position] for slot in slots])):
-        slot, x = slots[j], rows.data.X.values[slots[j].position]
-        functions = [_function(slot, j, fit) for fit in fits]
-        intercept -= np.mean(
-            [np.average(f(x), weights=fit.w) for f, fit in zip(functions, fits, strict=True)]
-        )
-        f = _mean(functions)
-        mean, spread = rows.moments(f(x))
-        if not (slot.choice and isinstance(slot.choice.posed.stage, AnchoredStage)):
-            f, intercept = _lowered(f, mean), intercept + mean
-        if isinstance(f, Fitted):
-            f = replace(f, refuse_outside=settings.extrapolate == "raise" and not slot.note)
-        term = Term(name, slot.position, _method(slot, j, whole), Linear(), f, spread)
-        terms.append(_described(term, slot, rows, rows.scale.unit * np.ptp(fits[0].f)))
-    return AdditiveModel(float(intercept), tuple(terms), loss, rows.linked)
-
-
-def _solve(fit: Backfit, slots: Sequence[Slot], exact: bool) -> None:
-    """Backfit. Where that cannot give the minimiser, or a solver was named, solve jointly."""
-    settings = fit.rows.settings
+    settings.map(lambda fit: _solve(fit, slots), fits)
+    X, terms = rows.data.X, []
+    # Means are taken by the rows' weights in each fit, so that no function's constant is lost.
+    level = [np.average(fit.values.sum(axis=0), weights=fit.w) for fit in fits]
+    intercept = rows.scale.user(np.mean(level))
     for j, slot in enumerate(slots):
-        if slot.choice:
-            block = Block(slot.choice.posed, slot.choice.path.best, exact=True)
-            fit.adopt(j, block, *working(fit))
+        each = [_term(slot, j, fit) for fit in fits]
+        values = [term(X) for term in each]
+        intercept -= np.mean(
+            [np.average(v, weights=fit.w) for v, fit in zip(values, fits, strict=True)]
+        )
+        term = replace(each[0], f=each[0].f.mean([term.f for term in each]))
+        mean, spread = rows.moments(np.mean(values, axis=0))
+        if not (slot.placed.by or (slot.stage and (slot.stage.anchor or alone))):
+            term, intercept = _raised(term, -mean), intercept + mean
+        note = term.note or _note(slot, spread, np.ptp(values[0]), np.ptp(fits[0].f))
+        terms.append(replace(term, spread=spread, note=note))
+    if alone:
+        shift = intercept * (slots[0].stage is None)
+        return Sum(
+            0.0,
+            (replace(_raised(terms[0], shift), shape=slots[0].placed.shape),),
+            loss,
+            True,
+            None,
+            rows,
+        )
+    chosen = [term for term in terms if term.method != "flat" or not term.placed.implied]
+    expression = written(chosen, X) if chosen and any(s.placed.implied for s in slots) else None
+    return Sum(float(intercept), tuple(terms), loss, False, expression, rows)
+
+
+def _solve(fit: Backfit, slots: Sequence[Slot]) -> None:
+    """Backfit. Where that cannot give the minimiser, or a solver was named, solve jointly."""
+    settings, exact = fit.rows.settings, not all(slot.placed.implied for slot in slots)
+    for j, slot in enumerate(slots):
+        if slot.stage:
+            fit.adopt(j, slot, True, *working(fit))
     small = program.size(fit) <= program.MOST_VALUES
-    kernels = all(kernel_bound(block.stage) for block in fit.blocks.values())
+    quick = all(
+        b.slot.roughness or not b.slot.axis or kernel_bound(b.stage) for b in fit.blocks.values()
+    )
     kinked = (
         exact and not settings.loss.smooth and program.size(fit) <= 1500 and len(fit.w) <= 10_000
     )
     if small and (settings.solver != "auto" or kinked):
         program.solve_jointly(fit)
-    elif not exact:
-        # The last digits belong to terms that cancel each other, which only harms predictions.
+    elif not exact:  # the last digits would not change a prediction
         descend(fit, 1e-4, 200)
-    elif not descend(fit, *((1e-9, _SWEEPS) if kernels else (1e-6, _SWEEPS // 10))):
+    elif not descend(fit, *((1e-9, _SWEEPS) if quick else (1e-6, _SWEEPS // 10))):
         if not small:
             raise SolverError(
                 "Backfitting did not converge. Some columns are almost functions of others, or "
@@ -81,74 +86,115 @@ def _solve(fit: Backfit, slots: Sequence[Slot], exact: bool) -> None:
         program.solve_jointly(fit)
 
 
-def _method(slot: Slot, j: int, fit: Backfit) -> Method:
-    kept = np.count_nonzero(np.isfinite(fit.ridge.penalty[fit.ridge.design.term == j]))
-    if slot.choice or not kept:
-        return "class" if slot.choice else "flat"
-    return "levels" if slot.codes is not None else "linear" if kept == 1 else "spline"
-
-
-def _function(slot: Slot, j: int, fit: Backfit) -> Fitted | Levels:
+def _term(slot: Slot, j: int, fit: Backfit) -> FittedTerm:
     """Term j of one fit, up to a constant."""
-    rows, design = fit.rows, fit.ridge.design
-    extrapolate, basis = rows.settings.extrapolate, design.bases[j]
-    if slot.choice:
-        stage = slot.choice.posed.stage
-        curve = stage.trace.continued(fit.blocks[j].curve, extrapolate)
-        return Fitted(curve, stage.units, stage.trace.bounds)
-    c = design.coefficients(fit.ridge.beta, j)
-    if slot.codes is not None:
-        effects = np.zeros(len(slot.codes)) if slot.note else rows.scale.unit * c[:-2]
-        return Levels(rows.data.X.columns[slot.position], slot.codes, effects)
-    assert slot.covariate is not None
-    curve = basis.curve(c) if basis else Curve.through(np.arange(2.0), np.zeros(2))
-    if extrapolate == "auto" and _method(slot, j, fit) == "spline":
-        # The trend of each end is a good guide nearby, and a wild one for an outlier.
-        rise = np.diff(curve(np.array([0.0, _MARGIN, 1 - _MARGIN, 1.0])))
-        x = np.array([-_MARGIN, 0.0, 1.0, 1 + _MARGIN])
-        curve = Curve.combine([curve, Curve.through(x, np.r_[-rise[0], 0, 0, rise[2]])], [1.0, 1.0])
-    elif extrapolate in ("auto", "linear"):
+    rows, features, placed = fit.rows, slot.features, slot.placed
+    tuned = {} if slot.strength is None else {"strength": slot.strength}
+    if slot.stage and slot.search:
+        block = fit.blocks[j]
+        names = (constant.name for constant in slot.stage.trace.constants)
+        return FittedTerm(
+            placed,
+            "class",
+            placed.shape,
+            block.function(rows.settings.extrapolate),
+            replace(slot.search, loss=rows.loss.in_units(slot.search.loss, rows.scale)),
+            slot.stage,
+            features if slot.roughness else None,
+            tuned=tuned | dict(zip(names, slot.search.best.tolist(), strict=True)),
+            engine=block.name,
+            edf=slot.edf if slot.roughness else np.nan,
+        )
+    columns = fit.ridge.design.columns(j)
+    kept = features.part[np.isfinite(fit.ridge.penalty[columns])]
+    method: Method = "levels" if Part.LEVELS in kept else "spline"
+    if (
+        method == "spline"
+        and len(placed.positions) == 1
+        and not {*kept} & {Part.POWERS, Part.BENDS, Part.BREAKS}
+    ):
+        method = "linear" if Part.LINE in kept else "flat"
+    c = features.coefficients(fit.ridge.beta[columns])
+    f, missing, L = _function(slot, c, method)
+    shape = Linear() if method == "linear" and placed.implied else slot.shape
+    if placed.implied and Part.MISSING in features.part:
+        shape, method = placed.shape, "spline" if method == "flat" and len(kept) else method
+    note = f"missing values: {missing:+.4g}" if Part.MISSING in kept else slot.note
+    edf = slot.edf if features.tuned.any() else len(kept) - (method == "levels")
+    method = method if len(kept) else "flat"
+    return FittedTerm(
+        placed,
+        method,
+        shape,
+        f,
+        Path.fixed(L),
+        None,
+        features,
+        None,
+        tuned,
+        "penalised spline",
+        missing,
+        edf=edf,
+        note=note,
+    )
+
+
+def _function(slot: Slot, c: np.ndarray, method: Method) -> tuple[TermFunction, float, np.ndarray]:
+    """From coefficients in its basis: the function, its value at NaN, and its largest curvature."""
+    basis, unit, none = slot.features.basis, slot.unit.unit, np.empty(0)
+    if isinstance(basis, LevelBasis):
+        column, known = slot.rows.given.X.columns[slot.placed.positions[0]], ~np.isnan(basis.codes)
+        if slot.note and slot.axis:
+            return Fitted(Curve.constant(0.0), replace(slot.axis.units, y=slot.unit)), 0.0, none
+        return Levels(column, basis.codes[known], unit * c[known]), unit * c[~known].sum(), none
+    if not isinstance(basis, CurveBasis):
+        return Expansion(basis, unit * c), 0.0, none
+    assert slot.axis is not None
+    curve, extrapolate = basis.spline.curve(c[: len(basis.spline)]), slot.rows.settings.extrapolate
+    L = none
+    if method == "spline" and curve.degree > 1:
+        L = np.array(
+            [2 * np.abs(curve.pieces[:, 2]).max() * unit / basis.scale.unit / basis.scale.unit]
+        )
+    if extrapolate == "linear" or (extrapolate == "auto" and slot.roughness is None):
         curve = curve.continued(1, 1)
-    return Fitted(curve, slot.covariate.units)
+    elif extrapolate == "auto" and not basis.scale.periodic:
+        # The trend of each end is a good guide nearby, and a wild one for an outlier.
+        low, high = curve.breaks[[0, -1]]
+        margin = _MARGIN * (high - low)
+        rise = np.diff(curve(np.array([low, low + margin, high - margin, high])))
+        x = np.array([low - margin, low, high, high + margin])
+        curve = Curve.combine([curve, Curve.through(x, np.r_[-rise[0], 0, 0, rise[2]])], [1.0, 1.0])
+    units = replace(slot.axis.units, y=replace(slot.unit, origin=0.0))
+    return (
+        Fitted(curve, units, refuse_outside=extrapolate == "raise"),
+        unit * c[-1] * basis.missing,
+        L,
+    )
 
 
-def _mean(functions: list[Any]) -> Fitted | Levels:
-    first = functions[0]
-    if isinstance(first, Levels):
-        return replace(first, effects=np.mean([f.effects for f in functions], axis=0))
-    return replace(first, curve=Curve.mean([f.curve for f in functions]))
+def _raised(term: FittedTerm, shift: float) -> FittedTerm:
+    """Where the fit saw no missing value, one has the term's mean, which is 0."""
+    basis = term.features and term.features.basis
+    seen = (
+        basis.missing
+        if isinstance(basis, CurveBasis)
+        else isinstance(basis, LevelBasis) and np.isnan(basis.codes[-1])
+    )
+    missing = term.missing + shift * bool(seen)
+    note = (
+        f"missing values: {missing:+.4g}"
+        if seen and not term.note.startswith("repeats")
+        else term.note
+    )
+    return replace(term, f=term.f.raised(shift), missing=missing, note=note)
 
 
-def _lowered(f: Fitted | Levels, mean: float) -> Fitted | Levels:
-    if isinstance(f, Levels):
-        return replace(f, effects=f.effects - mean)
-    return replace(f, curve=raised(f.curve, -mean / f.units.y.unit))
-
-
-def _described(term: Term, slot: Slot, rows: Rows, reach: float) -> Term:
-    """The term with its class, its L, and what a reader should know. f spans `reach`."""
-    if slot.choice:
-        stage, path = slot.choice.posed.stage, slot.choice.path
-        path = replace(path, loss=rows.settings.loss.in_units(path.loss, rows.scale))
-        note = "the class may point the wrong way" * bool(term.spread < 1e-7 * rows.scale.unit)
-        if np.ptp(term.f(rows.data.X.values[term.position])) > 10 * reach > 0:
-            note = "far larger than the fit: it cancels another term"
-        search = path if len(path.loss) else None
-        shape = STEPPED if isinstance(stage, SteppedStage) else stage.trace.shape
-        return replace(term, shape=shape, L=path.best, search=search, note=note)
-    if isinstance(term.f, Levels):
-        return replace(term, shape=Categorical(), note=slot.note)
-    if term.method == "spline":
-        units = term.f.units
-        L = 2 * np.abs(term.f.curve.pieces[:, 2]).max() * units.y.unit / units.x.unit / units.x.unit
-        return replace(term, shape=Sigma(2), L=np.array([L]))
-    return replace(term, note=slot.note)
-
-
-def _names(columns: list[str]) -> list[str]:
-    """The columns' names, numbered where one repeats or is the intercept's."""
-    names = ["intercept"]
-    for column in columns:
-        numbered = (f"{column} ({number})" for number in count(2))
-        names.append(next(name for name in chain([column], numbered) if name not in names))
-    return names[1:]
+def _note(slot: Slot, spread: float, reach: float, whole: float) -> str:
+    """What a reader should know of a class."""
+    unit = slot.rows.scale.unit
+    if not slot.stage:
+        return ""
+    if reach > 10 * unit * whole > 0:
+        return "far larger than the fit: it cancels another term"
+    return FLAT * bool(spread < 1e-7 * unit)

@@ -7,10 +7,10 @@ import numpy as np
 
 from decomp.arrays import Array, Index, Mask
 from decomp.data.samples import Sample, Scale, sort_rows
-from decomp.data.splits import Split, make_splits
 from decomp.data.tables import Data
 from decomp.errors import DataError
 from decomp.models.density.support import Support
+from decomp.selection.splits import Split, make_splits
 from decomp.settings import Settings
 from decomp.shapes.unknown import Units
 

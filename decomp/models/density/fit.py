@@ -11,11 +11,9 @@ import pandas as pd
 from decomp.arrays import Array
 from decomp.bases.curve import Curve
 from decomp.data.samples import Scale
-from decomp.data.splits import Split
 from decomp.data.tables import Data
 from decomp.errors import DataError, SolverError
 from decomp.kernels.simplex import simplex_weights
-from decomp.models.axis import Fitted
 from decomp.models.candidates import read_shapes
 from decomp.models.density.distribution import Density, Distribution
 from decomp.models.density.draws import Draws
@@ -24,7 +22,10 @@ from decomp.models.density.quadrature import gauss
 from decomp.models.density.segments import mean_of_segments
 from decomp.models.density.support import find_support, read_ends
 from decomp.models.density.task import DensityTask
-from decomp.models.univariate import UnivariateModel
+from decomp.models.functions import Fitted
+from decomp.models.sum import Sum, class_model
+from decomp.models.terms import Placed
+from decomp.selection.splits import Split
 from decomp.settings import Settings
 from decomp.shapes.base import Shape
 from decomp.shapes.orders import F, Sigma
@@ -60,14 +61,18 @@ def fit_density(
     return _fit_mixture(tasks, draws, default=shape is None)
 
 
-def _fit_class(task: DensityTask) -> tuple[Density, UnivariateModel]:
+def _fit_class(task: DensityTask) -> tuple[Density, Sum]:
     result, stage = two_stage(task, task.draws.settings), task.stage
     curve = Curve.mean([curve for curve, _ in result.fits])
     path = replace(result.path, loss=task.in_units(result.path.loss))
-    relaxations = tuple(stage.trace.relaxations)
     f = Fitted(curve, stage.units)
     density = Density(curve, task.log)
-    member = UnivariateModel(task.shape, f, relaxations, path, result.fits[0][1])
+    placed, flat = (
+        Placed(stage.units.column.name, task.shape, (0,)),
+        np.ptp(curve.pieces[:, 0]) < 1e-7,
+    )
+    member = class_model(placed, stage, f, result.path, result.fits[0][1], flat, None)
+    member = replace(member, terms=(replace(member.terms[0], search=path),))
     return density.times(1 / density.mass()), member
 
 
@@ -77,7 +82,7 @@ def _fit_mixture(tasks: Sequence[DensityTask], draws: Draws, default: bool) -> M
         # On extreme tails a high order can fail. The default's other candidates then stand in.
         with suppress(*[SolverError] * default):
             density, member = _fit_class(task)
-            folds = [task.trained(member.search.best, split) for split in splits]
+            folds = [task.trained(member.terms[0].L, split) for split in splits]
             path = member.path.assign(candidate=task.name)
             candidates.append((task.name, member.L, path, density, folds))
     names, Ls, paths, densities, trained = map(list, zip(*candidates, strict=True))

@@ -12,7 +12,7 @@ from decomp.data.columns import Column
 from decomp.data.tables import Table
 from decomp.models.base import Model
 from decomp.models.density.distribution import Distribution
-from decomp.models.univariate import UnivariateModel
+from decomp.models.sum import Sum
 
 
 @dataclass(frozen=True)
@@ -45,12 +45,16 @@ class DensityModel(Model):
 class ClassDensity(DensityModel):
     """`member` is the density, or with `log` its logarithm, as a function in the class."""
 
-    member: UnivariateModel
+    member: Sum
     log: bool
 
     @property
     def L(self) -> Any:
         return self.member.L
+
+    @property
+    def tuned(self) -> pd.Series:
+        return self.member.tuned
 
     @property
     def path(self) -> pd.DataFrame:
@@ -59,7 +63,7 @@ class ClassDensity(DensityModel):
     def components(self, X: Table) -> pd.DataFrame:
         x = X.values[0]
         f = self.distribution.logpdf(x) if self.log else self.distribution.pdf(x)
-        polynomial = self.member.polynomial(x)
+        polynomial = self.member.terms[0].polynomial(X)
         return pd.DataFrame({"f": f, "g": f + polynomial, "polynomial": polynomial})
 
     def _method(self) -> dict[str, Any]:

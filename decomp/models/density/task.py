@@ -9,7 +9,6 @@ from decomp.arrays import Array, Mask
 from decomp.bases.curve import Curve
 from decomp.bases.knots import separated, subdivided
 from decomp.bases.spline import Spline
-from decomp.data.splits import Split
 from decomp.errors import EmptyClassError
 from decomp.models.density.distribution import Density
 from decomp.models.density.draws import Draws
@@ -17,6 +16,7 @@ from decomp.models.density.engines import Grid, Integral, LeastSquares, Likeliho
 from decomp.models.density.knots import spread_knots, step_knots
 from decomp.models.density.quadrature import lobatto
 from decomp.selection.search import Grid as SearchGrid
+from decomp.selection.splits import Split
 from decomp.shapes.base import Shape
 from decomp.shapes.declarations import Positive
 from decomp.shapes.trace import trace

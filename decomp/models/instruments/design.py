@@ -8,10 +8,10 @@ import numpy as np
 from decomp.arrays import Array, Index, Mask
 from decomp.bases.spline import Spline
 from decomp.data.ordering import lexical_order
-from decomp.data.splits import Split, make_splits
 from decomp.data.tables import Table
 from decomp.models.axis import Axis
 from decomp.models.instruments.first_stage import FirstStage, first_stage
+from decomp.selection.splits import Split, make_splits
 
 
 @dataclass(frozen=True)

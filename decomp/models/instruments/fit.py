@@ -17,7 +17,9 @@ from decomp.models.instruments.design import Design
 from decomp.models.instruments.model import InstrumentedModel, Strength
 from decomp.models.instruments.smoothing import choose_smoothing
 from decomp.models.instruments.task import InstrumentTask
-from decomp.models.univariate import UnivariateModel, univariate_model
+from decomp.models.sum import Sum
+from decomp.models.terms import Placed
+from decomp.models.univariate import curve_model
 from decomp.settings import Settings
 from decomp.shapes.base import Shape
 from decomp.solvers.base import Stage
@@ -55,15 +57,21 @@ def fit_instrumented(
     )
     if isinstance(shape, Shape):
         return InstrumentedModel(members, strength)
-    weights, losses = _stack(design, tasks, [member.search.best for member in members])
+    weights, losses = _stack(design, tasks, [member.terms[0].L for member in members])
     return InstrumentedModel(members, strength, weights, losses * axis.units.y.unit**2)
 
 
-def _fit_class(task: InstrumentTask) -> UnivariateModel:
+def _fit_class(task: InstrumentTask) -> Sum:
     settings = task.design.axis.settings
     result = two_stage(task, settings)
     path = replace(result.path, loss=result.path.loss - 1)
-    return univariate_model(task.stage, settings, replace(result, path=path))
+    return curve_model(
+        Placed("x", task.stage.trace.shape, (0,)),
+        task.stage,
+        settings,
+        replace(result, path=path),
+        None,
+    )
 
 
 def _only_lines(stage: Stage) -> bool:

@@ -10,7 +10,7 @@ from decomp.arrays import Array
 from decomp.data.tables import Table
 from decomp.models.base import Model
 from decomp.models.instruments.first_stage import WEAK
-from decomp.models.univariate import UnivariateModel
+from decomp.models.sum import Sum
 
 
 @dataclass(frozen=True)
@@ -46,14 +46,14 @@ class Strength:
 class InstrumentedModel(Model):
     """`weights` is None for a single class. Otherwise `losses` are the members' held-out ones."""
 
-    members: tuple[UnivariateModel, ...]
+    members: tuple[Sum, ...]
     strength: Strength
     weights: Array | None = None
     losses: Array | None = None
 
     @property
     def names(self) -> list[str]:
-        return [repr(member.shape) for member in self.members]
+        return [repr(member.terms[0].shape) for member in self.members]
 
     @property
     def L(self) -> Any:

@@ -11,12 +11,12 @@ from decomp.arrays import Array, Index, Mask
 from decomp.bases.curve import Curve
 from decomp.bases.spline import Spline
 from decomp.data.samples import Sample
-from decomp.data.splits import Split
 from decomp.errors import EmptyClassError
 from decomp.models.instruments.design import Design
 from decomp.models.instruments.smoothing import Smoothing
 from decomp.models.posed import PosedEngine
 from decomp.selection.search import Grid
+from decomp.selection.splits import Split
 from decomp.solvers.base import Stage
 from decomp.two_stage import HeldOut
 

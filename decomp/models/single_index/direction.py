@@ -12,8 +12,8 @@ from decomp.arrays import Array
 from decomp.bases.curve import Curve
 from decomp.bases.spline import Spline
 from decomp.kernels.splines import normal_equations
-from decomp.models.additive.features import ranked_spline
 from decomp.models.single_index.starts import moment_directions, scanned_directions
+from decomp.smoothing.features import Prior
 
 _SAMPLE = 3000  # rows on which the starts compete
 
@@ -43,7 +43,7 @@ class _Problem:
         order = np.argsort(t)
         ranked = t[order]
         # Discrete columns tie rows, and knots must differ.
-        basis = ranked_spline(ranked + 1e-6 * np.linspace(-1, 1, len(t)), cells)
+        basis = Spline(Prior.plain(ranked + 1e-6 * np.linspace(-1, 1, len(t)), cells).breaks, 2)
         G, right = normal_equations(basis.knots, 2, ranked, self.y[order], self.w[order])
         G[:, 0] += 1e-9
         link = basis.curve(solveh_banded(G.T, right, lower=True))

@@ -11,9 +11,9 @@ from decomp.data.columns import Column
 from decomp.data.samples import Scale
 from decomp.data.tables import Data, Table
 from decomp.errors import DataError, ShapeError
-from decomp.models.additive.rows import Rows
 from decomp.models.base import Model
-from decomp.models.choose import fit_model
+from decomp.models.fit import fit_model
+from decomp.models.rows import Rows
 from decomp.models.single_index.direction import best_direction
 from decomp.settings import Settings
 from decomp.shapes.sums import Additive
@@ -32,6 +32,10 @@ class SingleIndexModel(Model):
     @property
     def L(self) -> Any:
         return self.link.L
+
+    @property
+    def tuned(self) -> pd.Series:
+        return self.link.tuned
 
     @property
     def path(self) -> pd.DataFrame:

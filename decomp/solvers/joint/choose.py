@@ -10,9 +10,8 @@ from decomp.arrays import Array
 from decomp.bases.lattice import Lattice
 from decomp.data.points import Frame, Points, pool_at
 from decomp.errors import DataError, EmptyClassError, ShapeError, SolverError
-from decomp.losses import Likelihood, Loss, Quantile, Squared
-from decomp.shapes.base import Shape
-from decomp.shapes.trace import MOST_NODES, Trace, trace
+from decomp.losses import Loss, Quantile, Squared
+from decomp.shapes.trace import MOST_NODES, Trace
 from decomp.solvers.joint.base import JointEngine, JointStage, Surface
 from decomp.solvers.joint.convex import ConvexEngine
 from decomp.solvers.joint.general import GeneralJointEngine
@@ -34,11 +33,10 @@ _ADVICE = (
 )
 
 
-def pose(shape: Shape, frame: Frame, x: Array, loss: Loss, solver: str) -> JointStage:
+def pose(found: Trace, frame: Frame, x: Array, loss: Loss, solver: str) -> JointStage:
     """Learn what a class needs on the distinct points `x`."""
-    found = trace(shape, x, frame)
     if found.bounds[0] > found.bounds[1]:
-        raise EmptyClassError(f"The class is empty: the bounds of {shape!r} do not overlap.")
+        raise EmptyClassError(f"The class is empty: the bounds of {found.shape!r} do not overlap.")
     lattice = None if found.form else _lattice(found, x)
     stage = JointStage(found, frame, found.L_units(x, frame), loss, solver, lattice)
     _require_size(stage, len(x))
@@ -55,6 +53,12 @@ def sizes(stage: JointStage) -> tuple[int, int]:
     if not _has_kernel(stage):
         return MONOTONE_BY_CVXPY
     return PLANAR_MONOTONE if d <= 2 else MONOTONE
+
+
+def least_squares_engine(stage: JointStage, x: Array) -> JointEngine:
+    """The engine of a class on the distinct points `x`."""
+    kernel = _kernel(stage, x, int)
+    return kernel if kernel and _has_kernel(stage) else GeneralJointEngine(stage, x, kernel)
 
 
 def fitter(
@@ -76,9 +80,7 @@ def fitter(
         return GeneralJointEngine(stage, rows.x, kernel)
 
     engine = kernel if kernel and _has_kernel(stage) else general()
-    if isinstance(loss, Likelihood):
-        # One more row, of the mean, spread over all. Else a corner of zeros has infinite log-odds.
-        rows = replace(rows, y=rows.y + (np.average(rows.y, 0, rows.w) - rows.y) / (len(rows) + 1))
+    rows = replace(rows, y=loss.shrunken(rows.y, rows.w))  # or a corner of zeros has no finite fit
     y, w = pool_at(rows.at, rows.y, rows.w)
     last: Array | None = None
     engine.rows = w.sum() if type(loss) is Squared else len(rows)  # Newton weighs rows 1 on average

@@ -18,7 +18,8 @@ def test_steps_curves_lines_and_useless_columns():
         return np.floor(3 * X[:, 0]) + np.sin(6 * X[:, 1]) - X[:, 2]
 
     model = ShapeRegressor().fit(X, truth(X) + rng.normal(0, 0.1, len(X)))
-    assert [term.method for term in model.model_.terms] == ["class", "spline", "linear", "flat"]
+    assert [term.method for term in model.model_.terms] == ["spline", "spline", "linear", "flat"]
+    assert model.model_.terms[0].shape.jumps
     assert np.mean((model.predict(new) - truth(new)) ** 2) < 0.002
     assert not model.components(new)["x3"].any()
 
@@ -106,6 +107,6 @@ def test_awkward_tables_get_a_sane_fit(n, d, skew, digits, loss, seed):
 def test_size_limits():
     with pytest.raises(DataError, match="at most 500 columns"):
         ShapeRegressor().fit(np.eye(3, 501), [1, 2, 3])
-    X = pd.DataFrame({"x": np.arange(2001), "id": np.arange(2001).astype(str)})
+    X = pd.DataFrame({"x": np.arange(4002), "id": (np.arange(4002) // 2).astype(str)})
     with pytest.raises(DataError, match="'id' has 2,001"):
         ShapeRegressor().fit(X, X["x"])

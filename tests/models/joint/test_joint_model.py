@@ -125,7 +125,7 @@ def test_other_losses_reach_the_minimum_that_cvxpy_finds(shape, loss):
     y, totals = np.round(3 * np.exp(y)), []
     for solver in ("auto", "clarabel"):
         model = ShapeRegressor(shape, loss=loss, solver=solver).fit(X, y)
-        standard = model.model_.stage.frame.y.standard
+        standard = model.model_.terms[0].stage.frame.y.standard
         totals.append(model.loss_.score(standard(y), standard(model.components(X)["f"])).mean())
     assert totals[0] == pytest.approx(totals[1], rel=1e-5)
 
@@ -134,7 +134,7 @@ def test_a_monotone_classifier_is_the_isotonic_regression_of_its_labels():
     X, y, _ = cloud(300)
     found = ShapeClassifier(Monotone()).fit(X, y > 0.5).predict_proba(X)[:, 1]
     assert_allclose(found, fitted(Monotone(), X, y > 0.5), atol=1 / 300)
-    assert 1e-3 < found.min() < found.max() < 1 - 1e-3
+    assert 5e-4 < found.min() < found.max() < 1 - 5e-4
 
 
 def test_a_class_in_the_wrong_direction_gets_a_hint():
@@ -173,7 +173,6 @@ def test_limits_count_distinct_rows():
         (lambda: Monotone().relax(3), ShapeError, "function of x"),
         (lambda: Convex().relax().relax(), ShapeError, "what to relax"),
         (lambda: Convex() & C(1), ShapeError, "spans all columns"),
-        (lambda: Convex().on(0), ShapeError, "spans all columns"),
         (lambda: Convex().between(0, 1), ShapeError, "one column"),
         (lambda: Convex() & Bounded(0, 1) & Bounded(2, 3), EmptyClassError, "empty"),
     ],

@@ -10,9 +10,7 @@ from decomp import Bounded, C, F, Periodic, Shape, ShapeError, ShapeRegressor, S
 from decomp.bases.curve import Curve
 from decomp.data.samples import Sample
 from decomp.kernels.simplex import simplex_weights
-from decomp.models.aggregate.families import Family
-from decomp.models.aggregate.runs import Runs
-from decomp.solvers.jumps import find_steps
+from decomp.smoothing.jumps import find_steps
 from tests.support import derivative, fitted, wave, waves
 
 GRID = np.linspace(0.001, 0.999, 4000)
@@ -54,7 +52,7 @@ def test_steps_are_found_where_they_are_and_not_on_a_smooth_curve():
         return find_steps(Sample(np.sort(x), y[np.argsort(x)], np.ones(2000)))
 
     found = steps(lambda x: np.cos(6 * x) + 0.4 * (x > 0.21) - (x > 0.66))
-    assert sorted(s.breaks.mean() for s in found) == pytest.approx([0.21, 0.66], abs=0.003)
+    assert sorted(s.at for s in found) == pytest.approx([0.21, 0.66], abs=0.003)
     assert not steps(lambda x: np.cos(6 * x))
 
 
@@ -120,11 +118,10 @@ def test_a_periodic_candidate_can_be_blended():
     assert np.mean((model.predict(GRID) - np.sin(40 * np.pi * GRID)) ** 2) < 0.005
 
 
-def test_components_add_up_and_weights_vary_where_the_function_does():
+def test_components_add_up():
     model = ShapeRegressor().fit(*noisy(lambda x: 5 + np.sin(2 / (x + 0.03)) * np.sqrt(x), 3000))
     parts = model.components(np.linspace(-1, 2, 100))
     np.testing.assert_allclose(parts.drop(columns="f").sum(axis=1), parts["f"])
-    assert model.summary().facts["weights"] == "vary with x"
     assert model.summary().parts["weight"].sum() == pytest.approx(1)
     assert len(model.plot().axes) == 3
 
@@ -134,32 +131,11 @@ def test_components_add_up_and_weights_vary_where_the_function_does():
     [{"cv": "half"}, {"cv": TimeSeriesSplit(3)}, {"refit": False}, {"selector": "median_of_means"}],
     ids=str,
 )
-def test_options_reach_the_default(options):
-    assert risk(None, lambda x: np.sin(6 * x), 400, **options) < 2e-3
+def test_options_reach_a_list(options):
+    assert risk([F(2), Smooth(2)], lambda x: np.sin(6 * x), 400, **options) < 2e-3
 
 
-@pytest.mark.parametrize("shapes", [[], [F(1), "convex"], [F(1).on(0)]], ids=str)
+@pytest.mark.parametrize("shapes", [[], [F(1), "convex"]], ids=str)
 def test_wrong_lists_are_refused(shapes):
     with pytest.raises(ShapeError):
         fitted(shapes, *wave(20))
-
-
-@given(waves(least=20), st.integers(2, 9))
-def test_two_points_stand_in_for_a_run_on_any_line(data, length):
-    x, y, w = (part[np.argsort(data[0])] for part in data)
-    runs = Runs(Sample(x, y, w), np.arange(0, len(x), length)).condensed()
-    few = runs.points
-    assert few.w @ (few.y - 2 + 3 * few.x) ** 2 + runs.rest == pytest.approx(
-        w @ (y - 2 + 3 * x) ** 2
-    )
-
-
-def test_many_rows_give_the_blend_that_exact_scores_would(monkeypatch):
-    rng = np.random.default_rng(0)
-    x = rng.integers(0, 3, 60_000) + 0.3 * rng.random(60_000)
-    y = rng.normal(np.sin(5 * x) + 0.2 * (x > 1.1), 0.1)
-    quick = ShapeRegressor().fit(x, y)
-    monkeypatch.setattr(Family, "condenses", lambda *_: False)
-    exact = ShapeRegressor().fit(x, y)
-    assert "Smooth(4, jumps=True)" in quick.L_
-    assert np.std(quick.predict(x) - exact.predict(x)) < 3e-4

@@ -1,37 +1,16 @@
-"""How large the noise is, and where."""
+"""How the size of the noise varies from row to row."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 
 from decomp.arrays import Array
-from decomp.data.samples import Sample
-from decomp.inference.smoothers import gaussian_kernels
 
 _MOST_BINS = 48
-_MARGIN = 3.0  # log-likelihood by which a varying size must beat a constant one
-
-
-def squared_noise(sample: Sample) -> Array:
-    """For each row, an estimate of w times its variance that needs no fit.
-
-    It is the squared distance from the chord of the row's two neighbours, scaled to be unbiased
-    where the mean is straight. A bend or a jump only adds to it.
-    """
-    x, y, w = sample.x, sample.y, sample.w
-    span = x[2:] - x[:-2]
-    a = np.divide(x[2:] - x[1:-1], span, out=np.full(len(span), 0.5), where=span > 0)
-    squares = (a * y[:-2] + (1 - a) * y[2:] - y[1:-1]) ** 2
-    squares /= a**2 / w[:-2] + (1 - a) ** 2 / w[2:] + 1 / w[1:-1]
-    return np.concatenate([squares[:1], squares, squares[-1:]])
-
-
-def running_mean(values: Array, reach: int) -> Array:
-    """The mean of each value and `reach` neighbours on each side; one-sided at the ends."""
-    size = min(2 * reach + 1, len(values))
-    means = np.convolve(values, np.full(size, 1 / size), "valid")
-    return means[np.clip(np.arange(len(values)) - reach, 0, len(means) - 1)]
+_ENOUGH = 10_000  # rows to measure that many bins
+_MARGIN = 5.0  # log-likelihood by which a varying size must beat a constant one
 
 
 @dataclass(frozen=True)
@@ -43,16 +22,18 @@ class Spread:
 
     @staticmethod
     def of(features: Sequence[Array], residuals: Array) -> "Spread":
-        sizes = np.abs(residuals)
-        level = max(float(sizes.mean()), 1e-300)
+        rows = slice(None, None, len(residuals) // _ENOUGH + 1)
+        sizes = np.abs(residuals[rows])
         # Capped, so that one outlier is not taken for a noisy stretch.
-        sizes = np.minimum(sizes / level, 10.0) + 0.01
+        sizes = np.minimum(sizes, 4 * np.sort(sizes)[len(sizes) * 9 // 10] or np.inf)
+        level = max(float(sizes.mean()), 1e-300)
+        sizes = sizes / level + 0.01
         factors = []
         for j, x in enumerate(features):
-            centres, factor = _factor(x, sizes)
+            centres, factor = _factor(x[rows], sizes)
             if np.ptp(factor):
                 factors.append((j, centres, factor))
-                sizes = sizes / np.interp(x, centres, factor)
+                sizes = sizes / np.interp(x[rows], centres, factor)
         return Spread(level, tuple(factors))
 
     def __call__(self, features: Sequence[Array]) -> Array:
@@ -81,3 +62,12 @@ def _factor(x: Array, sizes: Array) -> tuple[Array, Array]:
     if gains[best] < _MARGIN:
         return place / count, np.ones(len(count))
     return place / count, totals[best] / counts[best]
+
+
+@lru_cache(8)
+def gaussian_kernels(bins: int) -> Array:
+    """Weights between bins, for bandwidths that rise by factors of 1.4 until one spans all."""
+    widths = 0.7 * 1.4 ** np.arange(np.log(1.5 * bins) / np.log(1.4) + 1)
+    distance = np.subtract.outer(np.arange(bins), np.arange(bins))
+    # The floor bridges empty bins, and keeps slow subnormal numbers out of the products.
+    return np.exp(-0.5 * np.minimum((distance / widths[:, None, None]) ** 2, 60.0))

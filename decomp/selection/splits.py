@@ -7,12 +7,14 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from sklearn.model_selection import check_cv
 
 from decomp.arrays import Index, Mask
 from decomp.data.samples import Sample
 from decomp.data.tables import Data
 from decomp.errors import DataError
+from decomp.noise.dependence import Dependence
 
 
 @dataclass(frozen=True)
@@ -23,7 +25,7 @@ class Split:
     test: Index
 
     def blocks(self, count: int) -> list[Index]:
-        """The held-out rows dealt into blocks. Small folds start at different blocks."""
+        """The held-out rows interleaved into blocks. Small folds start at different blocks."""
         return [self.test[(block - self.test[0]) % count :: count] for block in range(count)]
 
     def tests(self, sample: Sample) -> Callable[[int], list[Sample]]:
@@ -31,11 +33,17 @@ class Split:
         return cache(lambda count: [sample.take(rows) for rows in self.blocks(count)])
 
 
-def make_splits(cv: Any, data: Data, order: Index, rng: np.random.Generator) -> list[Split]:
+def make_splits(
+    cv: Any,
+    data: Data,
+    order: Index,
+    rng: np.random.Generator,
+    dependence: Dependence | None = None,
+) -> list[Split]:
     """Split a sample whose row i is row ``order[i]`` of `data`.
 
-    A fold count deals the sample's rows like cards, so every fold spans its whole range. A splitter
-    sees the rows in the user's order.
+    A fold count interleaves the sample's rows, so every fold spans its whole range. Rows that share
+    noise never lie on the two sides of a split. A splitter sees the rows in the user's order.
     """
     n = len(order)
     if n < 2:
@@ -45,12 +53,30 @@ def make_splits(cv: Any, data: Data, order: Index, rng: np.random.Generator) -> 
         )
     if not isinstance(cv, str | Integral):
         return _from_splitter(cv, data, order)
-    if data.groups is not None:
-        raise ValueError("groups need a splitter that uses them, such as cv=GroupKFold(5).")
+    if dependence is None:
+        dependence = Dependence(None if data.groups is None else data.groups[order])
+    if dependence.serial and dependence.time is not None:
+        return _with_gaps(cv, dependence.time, dependence.serial.reach)
+    unit = None if dependence.groups is None else pd.factorize(dependence.groups)[0]
+    count = n if unit is None else int(unit.max()) + 1
+    if count < 2:
+        raise DataError("Choosing on held-out data needs at least 2 groups, found 1.")
     if isinstance(cv, str):
-        return [_holding_out(np.sort(rng.permutation(n)[: n // 2]), n)]
-    folds = min(int(cv), n)
-    return [_holding_out(np.arange(fold, n, folds), n) for fold in range(folds)]
+        held = [np.sort(rng.permutation(count)[: count // 2])]
+    else:
+        held = [np.arange(fold, count, min(int(cv), count)) for fold in range(min(int(cv), count))]
+    return [_holding_out(h if unit is None else np.flatnonzero(np.isin(unit, h)), n) for h in held]
+
+
+def _with_gaps(cv: Any, time: Index, reach: int) -> list[Split]:
+    """Hold out blocks of time, and leave a block unused on each side (hv-block cross-validation).
+
+    There are twice as many folds, to make up for the rows that the gaps cost.
+    """
+    folds = 4 if isinstance(cv, str) else 2 * int(cv)
+    block = time // max(min(reach, int(time.max()) // folds), 1)
+    distances = ((block - fold + 1) % folds for fold in range(1 if isinstance(cv, str) else folds))
+    return [Split(d > 2, np.flatnonzero(d == 1)) for d in distances if (d == 1).any()]
 
 
 def _holding_out(test: Index, n: int) -> Split:

@@ -1,4 +1,7 @@
-"""The steps in a sample."""
+"""The jumps and kinks in a sample."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -6,21 +9,55 @@ from decomp.arrays import Array
 from decomp.bases.curve import Curve
 from decomp.data.samples import Sample
 from decomp.kernels.jumps import evidence
+from decomp.kernels.kinks import place_kinks
 
 _PROPOSE, _ACCEPT = 10.0, 18.0  # squared z-scores
-_MOST = 40
+_MOST, _MOST_KINKS = 40, 4
 _MANY = 10_000  # rows, from which wide windows are first looked at through means of several rows
 
 
-def find_steps(sample: Sample) -> list[Curve]:
+@dataclass(frozen=True)
+class Break:
+    """A unit jump, or with `kink` a unit change of slope, that most likely lies `at` a point.
+
+    `ramp` is its mean over where it may lie: for a jump, the chance that x has passed it.
+    """
+
+    at: float
+    ramp: Curve
+    kink: bool = False
+
+    def __call__(self, x: Array) -> Array:
+        """Its values if it lies at its likeliest place."""
+        return self.ramp(x) if self.kink else (x > self.at).astype(float)
+
+
+def find_kinks(sample: Sample, steps: Sequence[Break], noise: float) -> list[Break]:
+    """The few kinks that a parabola with these steps needs, by the Bayesian information criterion.
+
+    A curve that needs many is left to the splines.
+    """
+    x = sample.x
+    base = np.array([x**0, x, x**2, *(step(x) for step in steps)])
+    cost = 2 * np.log(len(x)) * noise  # a place and a size
+    if len(x) <= 12:
+        return []
+    rows = place_kinks(x, sample.y, sample.w, base, cost, _MOST_KINKS)
+    ends = (np.array([x[row], x[-1]]) for row in np.unique(rows))
+    return [Break(at[0], Curve.through(at, at - at[0]), kink=True) for at in ends]
+
+
+def find_steps(sample: Sample, variance: float = 0.0, correlation: float = 0.0) -> list[Break]:
     """A unit step for each clear jump in rows with distinct x.
 
     Narrow windows go first, so that one jump does not hide its neighbour. A jump counts if a cubic
-    with a step explains its window much better than a quintic does.
+    with a step explains its window much better than a quintic does, once the `correlation` of
+    neighbouring rows is taken out. The noise's long-run `variance` is a floor on what each window
+    shows, since a run of equal labels or counts is no sign that there is none.
     """
-    y, n = sample.y, len(sample)
+    y, n, least = sample.y, len(sample), variance * (1 - correlation) ** 2
     found: list[int] = []
-    steps: list[Curve] = []
+    steps: list[Break] = []
     total, noise = np.zeros((2, n + 1))
     np.cumsum(y, out=total[1:])
     np.cumsum(np.diff(y) ** 2 / 2, out=noise[2:])
@@ -39,7 +76,7 @@ def find_steps(sample: Sample) -> list[Curve]:
             window = sample.take(slice(low, high))
             if stride > 16 and not _shows_a_step(window, stride // 4):
                 continue
-            gain, rival = evidence(window.x, window.y, window.w)
+            gain, rival = evidence(window.x, window.y, window.w, correlation, least)
             if gain.max() - rival > _ACCEPT * (1 + 12 / (high - low)):
                 found.append(low + int(gain.argmax()))
                 proposed = proposed[abs(proposed - found[-1]) > 2 * m]
@@ -56,13 +93,13 @@ def _contrasts(total: Array, noise: Array, m: int) -> Array:
 
 def _shows_a_step(window: Sample, rows: int) -> bool:
     means = window.pooled(ends=np.arange(rows, len(window) + 1, rows))
-    gain, rival = evidence(means.x, means.y, means.w)
+    gain, rival = evidence(means.x, means.y, means.w, 0.0, 0.0)
     return bool(gain.max() - rival > _ACCEPT / 2)
 
 
-def _step(x: Array, gain: Array) -> Curve:
-    """It rises as the probability that the jump has been passed."""
+def _step(x: Array, gain: Array) -> Break:
     chance = np.exp((gain[1:] - gain.max()) / 2) * np.diff(x)
     first, last = np.flatnonzero(chance > 1e-3 * chance.max())[[0, -1]]
     passed = np.append(0.0, np.cumsum(chance[first : last + 1]))
-    return Curve.through(x[first : last + 2], passed / passed[-1])
+    row = int(gain.argmax())
+    return Break((x[row - 1] + x[row]) / 2, Curve.through(x[first : last + 2], passed / passed[-1]))

@@ -1,0 +1,157 @@
+"""The penalties of a sum by restricted likelihood, and each curve's own prior."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from decomp.arrays import Array
+from decomp.data.samples import Sample
+from decomp.models.additive.backfit import Backfit
+from decomp.models.additive.descent import settle, working
+from decomp.models.additive.slots import AUTOMATIC, Slot
+from decomp.models.smooth_curve import Noise, strength_of, tune_curve
+from decomp.noise.chords import chord_residuals
+from decomp.noise.dependence import Dependence
+from decomp.noise.outliers import excess
+from decomp.shapes.smooth import Smooth
+from decomp.smoothing.evidence import tuned_penalty
+from decomp.smoothing.features import Part, Prior
+from decomp.smoothing.jumps import find_steps
+
+_CLEAR = 4.0  # in Mallows' criterion, by which another spline must beat the plain one
+_FEWEST = 8  # distinct x, to tell one kind of spline from another
+
+
+def tame(fit: Backfit) -> None:
+    """Share out among all rows what gross outliers have in excess, as a stiff fit shows them."""
+    design, total = fit.ridge.design, fit.w.sum()
+    stiff = np.where(design.stacked("part") == Part.BENDS, 0.02 * total, 1.0)
+    fit.penalise(np.where(design.stacked("tuned"), stiff, fit.ridge.penalty))
+    settle(fit)
+    root = np.sqrt(fit.w)
+    if (extra := excess((fit.y - fit.f) * root)) is not None:
+        fit.y = fit.y - extra / root + extra @ root / total
+        settle(fit)
+
+
+def tune(fit: Backfit, slots: Sequence[Slot], dependence: Dependence) -> None:
+    """Set the tuned penalties, given the blocks, and refit."""
+    rows, design, loss = fit.rows, fit.ridge.design, fit.rows.loss
+    tuned = design.stacked("tuned") & ~np.isin(design.term, list(fit.blocks))
+    group = design.term * (design.stacked("group").max() + 1) + design.stacked("group")
+    bends, last = design.stacked("part") == Part.BENDS, np.inf
+    once = loss.is_quadratic and dependence.independent and not np.ptp(rows.w)
+    for _ in range(1 if once else 12):
+        z, h = working(fit)
+        residuals, edf = z - fit.f, sum(slot.edf for slot in slots) + 1
+        plain = max(Dependence().variance(h * residuals, h, edf), 1e-300)
+        inflation = np.ones(len(design.features))
+        if not dependence.independent:
+            inflation[: len(slots)] = [
+                _noise(s, residuals, h, edf, dependence) / plain for s in slots
+            ]
+        variance: float | None = max(plain, loss.least_dispersion(rows.y) * (h @ rows.w) / h.sum())
+        if loss.is_quadratic:  # it is estimated with the penalties, but for what weights add
+            variance, usual = None, h @ residuals**2 / max(len(h) - edf, 1)
+            inflation *= max(plain / (usual or np.inf), 1.0)
+        r = residuals + fit.values[0]
+        r -= np.average(r, weights=h)
+        G, b = fit.ridge.gram(h), design.transposed_times(h * r)
+        start = np.where(tuned, 1e-3 * h.mean(), fit.ridge.penalty)
+        start[-1] = 0.0  # a term that is alone has a constant of its own, once it is a block
+        problem = G, b, h @ r**2, len(rows), group, bends, start, tuned
+        penalty, used = tuned_penalty(*problem, variance, inflation[design.term])
+        for slot, own in zip(slots, np.bincount(design.term, used), strict=False):
+            slot.edf = own
+        fit.penalise(penalty)
+        settle(fit)
+        last, before = float(fit.w @ loss.score(fit.y, fit.f)), last
+        if abs(before - last) <= max(0.005, 1 / len(rows)) * abs(last):
+            break
+
+
+def refine(fit: Backfit, slots: Sequence[Slot], dependence: Dependence) -> bool:
+    """Give each curve the prior that its partial residuals ask for. True if any has changed."""
+    (z, h), design, changed = working(fit), fit.ridge.design, {}
+    residuals, edf = z - fit.f, sum(slot.edf for slot in slots) + 1
+    for j in sorted(range(len(slots)), key=lambda j: -round(slots[j].edf, 6)):
+        slot = slots[j]
+        if (
+            slot.axis is None
+            or slot.prior is None
+            or slot.note
+            or not (slot.roughness or slot.stage)
+        ):
+            continue
+        roughness, values = slot.roughness or AUTOMATIC, fit.term(j)
+        sample, left = slot.along(residuals + values, h), slot.along(residuals, h)
+        chosen = roughness.order is not None
+        if len(sample.tie_ends) < (2 if chosen else _FEWEST):
+            continue
+        bends = np.isfinite(fit.ridge.penalty[design.columns(j)][slot.features.part == Part.BENDS])
+        wide = len(h) < 20 * len(slots) and not values.any()  # some idle column would be lucky
+        if not chosen and (wide or not (bends.any() or slot.prior.features or _misses(left))):
+            continue
+        at = np.arange(len(h))[slot.axis.at]
+        at = at[slot.weighted(z, h)[1][at] > 0]
+        noise = Noise(
+            fit.rows, dependence.take(at), slot.axis.position, edf - slot.edf, fit.rows.w[at]
+        )
+        smoother, members = tune_curve(
+            sample, roughness, noise, slot.stage if slot.roughness else None
+        )
+        plain = [
+            m.candidate.k == 2 and not (m.candidate.adaptive or m.fit.features) for m in members
+        ]
+        best = int(np.argmin([m.risk(smoother.noise) for m in members] - _CLEAR * np.array(plain)))
+        member, had = members[best], isinstance(slot.shape, Smooth)
+        if not chosen and not had and plain[best] and 3 * member.fit.edf < len(slot.prior.breaks):
+            continue
+        slot.prior = Prior.of(member.fit)
+        slot.shape = member.candidate if slot.roughness and not chosen else slot.shape
+        slot.features = slot.curve(slot.prior)
+        changed[j] = slot.features, slot.planes()
+        residuals[at] = (sample.y - member.fit.at(sample.x)) * (
+            1 if slot.multiplier is None else slot.multiplier[at]
+        )
+    if changed:
+        fit.redesign(design.replaced(changed))
+    return bool(changed)
+
+
+def keep_penalties(fit: Backfit, slots: Sequence[Slot]) -> None:
+    """Write the tuned penalties into the slots' own features."""
+    for j, slot in enumerate(slots):
+        own, start = fit.ridge.penalty[fit.ridge.design.columns(j)].copy(), slot.features
+        if (
+            slot.prior
+            and slot.roughness
+            and slot.axis
+            and (bends := start.part == Part.BENDS).any()
+        ):
+            factor = (
+                own[bends][0] / start.penalty[bends][0] if np.isfinite(own[bends][0]) else np.inf
+            )
+            slot.strength = strength_of(slot.prior, slot.axis, slot.unit, slot.roughness) * factor
+        slot.features = replace(start, penalty=own)
+
+
+def _noise(slot: Slot, residuals: Array, h: Array, edf: float, dependence: Dependence) -> float:
+    """The long-run variance that a term sees, at its own resolution."""
+    cells, position = None, slot.placed.positions[0]
+    if slot.axis is not None:
+        cells = slot.axis.cells(max(int(slot.edf), 3)).cell
+    elif slot.features.T is None:
+        cells = slot.planes()[0][0].astype(np.intp)
+    along = position if slot.axis and not slot.axis.units.x.periodic else -1
+    return dependence.variance(
+        h * residuals, h, slot.edf if cells is not None else edf, cells, along
+    )
+
+
+def _misses(residuals: Sample) -> bool:
+    """Whether residuals along a column show a jump, or are clearly larger than the noise."""
+    chords, n = float(np.mean(chord_residuals(residuals) ** 2)), len(residuals)
+    fast = np.mean(residuals.w * residuals.y**2) > chords * (1 + 4 / np.sqrt(n))
+    return bool(fast or find_steps(residuals.pooled(), chords))

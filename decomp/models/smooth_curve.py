@@ -1,0 +1,283 @@
+"""A penalised spline of one column, alone or under constraints, as a blend of its candidates."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from decomp.arrays import Array
+from decomp.bases.curve import Curve
+from decomp.bases.lattice import Lattice
+from decomp.bases.spline import Spline
+from decomp.data.samples import Sample, Scale
+from decomp.kernels.splines import normal_equations
+from decomp.losses.working import Working
+from decomp.models.axis import Axis
+from decomp.models.blend import Blend
+from decomp.models.functions import Fitted
+from decomp.models.rows import Rows
+from decomp.models.sum import FittedTerm, Sum
+from decomp.models.terms import Placed
+from decomp.noise.chords import chord_residuals
+from decomp.noise.dependence import Dependence
+from decomp.noise.outliers import excess, winsorised
+from decomp.noise.spread import Spread
+from decomp.selection.search import Path
+from decomp.shapes.roughness import Roughness
+from decomp.shapes.smooth import Smooth
+from decomp.smoothing.bandwidths import Bandwidths, SplineFit, Target
+from decomp.smoothing.candidates import Member, Smoother, weigh
+from decomp.smoothing.expansions import CurveBasis, TensorBasis
+from decomp.smoothing.features import Features, Prior, curve_features, symmetric
+from decomp.solvers.base import Stage
+from decomp.solvers.program import Program
+
+_REACH = 3.0  # the most that one scoring step may move a link
+_STEPS = 40
+
+
+@dataclass(frozen=True)
+class Noise:
+    """How to measure the noise along a column: the `dependence` and weights `w` of its rows, and
+    the degrees of freedom that `other` terms have taken.
+    """
+
+    rows: Rows
+    dependence: Dependence
+    position: int
+    other: float
+    w: Array
+
+    def variance(self, sample: Sample, residuals: Array, edf: float) -> float:
+        h, n = sample.w, len(sample)
+        cells = None if self.dependence.independent else np.arange(n) * max(int(edf), 3) // n
+        found = self.dependence.variance(h * residuals, h, edf + self.other, cells, self.position)
+        return max(found, self._least(h))
+
+    def guess(self, sample: Sample, chords: Array) -> float:
+        serial, h = self.dependence.serial, sample.w
+        variance = float(h @ chords**2 / h.sum())
+        if serial and self.position == self.dependence.position:
+            rho = serial.correlation
+            variance *= serial.inflation * 3 / (3 - 4 * rho + rho**2)
+        return max(variance, self._least(h))
+
+    @property
+    def correlation(self) -> float:
+        serial = self.dependence.serial
+        return serial.correlation if serial and self.position == self.dependence.position else 0.0
+
+    def _least(self, h: Array) -> float:
+        return self.rows.loss.least_dispersion(self.rows.y) * float(h @ self.w / h.sum())
+
+
+def tune_curve(
+    sample: Sample, roughness: Roughness, noise: Noise, stage: Stage | None
+) -> tuple[Smoother, list[Member]]:
+    """The members of a penalised spline on sorted rows, with no break that the class forbids."""
+    chords = chord_residuals(sample)
+    if noise.rows.loss.is_quadratic and roughness.order is None and len(sample) >= 50:
+        # A bandwidth that follows the curve must not mistake a noisy stretch for a rough one.
+        spread = Spread.of([sample.x], chords)
+        if spread.factors:
+            size = np.maximum(spread([sample.x]) / spread.level, 0.3)
+            sample, chords = replace(sample, w=sample.w / size**2), chords / size
+    order = stage.trace.order if stage else 1
+    jumps = roughness.jumps and order == 1
+    smoother = Smoother(sample, noise.guess(sample, chords), jumps, noise.correlation)
+    pilot = smoother.settle(
+        lambda fit: noise.variance(sample, sample.y - fit.at(sample.x), fit.edf)
+    )
+    if roughness.order is None:
+        return smoother, smoother.members(pilot, kinks=order <= 2)
+    options = jumps, roughness.ranked, roughness.adaptive
+    return smoother, [smoother.member(Smooth(roughness.order, *options, kinks=roughness.kinks))]
+
+
+def fit_smooth_curve(
+    term: Placed, axis: Axis, roughness: Roughness, stage: Stage | None, L: Array
+) -> Blend:
+    """`stage` holds the constraints, if there are any, and L their constants."""
+    rows, loss = axis.rows, axis.rows.loss
+    x, w = axis.sample.x, axis.sample.w
+    y, offset = (
+        loss.shrunken(axis.sample.y, w),
+        0.0 if rows.offset is None else rows.offset[axis.at],
+    )
+    position = -1 if axis.units.x.periodic else axis.position
+    noise = Noise(rows, rows.dependence.take(axis.at), position, 0.0, w)
+    mixture = _Mixture(roughness, noise, stage, L)
+    if loss.is_quadratic:
+        mixture.tune(_tamed(Sample(x, y - offset, w)))
+        return mixture.model(term, axis)
+    if loss.shifts:  # least squares finds the jumps, which a bounded pull would be slow to reach
+        mixture.tune(Sample(x, winsorised(y - offset), w))
+        f = offset + mixture.curve()(x)
+        f += loss.start(y - f, w)
+    else:
+        f = loss.first_guess(y, w)
+        f = f + offset - np.mean(offset)
+    for turn in range(3):
+        working, start = Working.at(loss, y, w, f, [x]), f
+        for step in range(_STEPS):
+            z, h = working(f)
+            (mixture.refit if step else mixture.tune)(Sample(x, z - offset, h))
+            move = offset + mixture.curve()(x) - f
+            f = f + (move if loss.shifts else move.clip(-_REACH, _REACH))
+            rows.settings.tick(1)
+            if h @ move**2 < (0.02 if turn else 2.0) * mixture.smoother.noise:
+                break
+        if turn and h @ (f - start) ** 2 < 10 * mixture.smoother.noise:
+            break
+    return mixture.model(term, axis)
+
+
+class _Mixture:
+    """The members, their weights, and their `curves`, which are within the class."""
+
+    def __init__(self, roughness: Roughness, noise: Noise, stage: Stage | None, L: Array) -> None:
+        self.roughness, self.noise, self.stage, self.L = roughness, noise, stage, L
+
+    def tune(self, sample: Sample) -> None:
+        self.smoother, self.members = tune_curve(sample, self.roughness, self.noise, self.stage)
+        self._held: dict[int, tuple[Features, Program]] = {}
+        self.curves = [None] * len(self.members)
+        if self.stage:
+            self._constrain(range(len(self.members)))
+        self.weights = weigh(np.array([m.risk(self.smoother.noise) for m in self.members]))
+
+    def refit(self, sample: Sample) -> None:
+        used = np.flatnonzero(self.weights)
+        for j, member in zip(
+            used, self.smoother.refit([self.members[j] for j in used], sample), strict=True
+        ):
+            self.members[j] = member
+        if self.stage:
+            self._constrain(used.tolist())
+
+    def member_curve(self, j: int) -> Curve:
+        return self.curves[j] or self.members[j].fit.curve()
+
+    def curve(self) -> Curve:
+        used = np.flatnonzero(self.weights)
+        return Curve.combine(
+            [self.member_curve(j) for j in used.tolist()], self.weights[used].tolist()
+        )
+
+    def _constrain(self, which: Sequence[int]) -> None:
+        """Fit members again, under the same penalties, within the class."""
+        assert self.stage is not None
+        stage, sample = self.stage, self.smoother.sample
+        total = sample.w.sum()
+        for j in which:
+            fit = self.members[j].fit
+            if j not in self._held:
+                features = curve_features(
+                    Prior.of(fit), sample, stage.units.x, stage.trace.degree, marks_of(stage)
+                )
+                self._held[j] = (
+                    features,
+                    Program([(stage, constrained_basis(features))], stage.solver),
+                )
+            (features, program), T = self._held[j], self._held[j][0].T
+            spline = constrained_basis(features)
+            assert isinstance(spline, Spline)
+            assert T is not None
+            G, b = normal_equations(spline.knots, spline.degree, sample.x, sample.y, sample.w)
+            penalty = np.append(0.0, loosened(features.penalty, total)[1:]) + 1e-10 * total
+            H = T.T @ symmetric(G) @ T + np.diag(penalty)
+            beta = program.solve_quadratic(H / total, b @ T / total, [self.L], [T])
+            self.curves[j] = curve = spline.curve(T @ beta)  # type: ignore[call-overload]
+            error = float(sample.w @ (sample.y - curve(sample.x)) ** 2)
+            self.members[j] = replace(self.members[j], fit=replace(fit, error=error))
+
+    def model(self, term: Placed, axis: Axis) -> Blend:
+        rows, stage = axis.rows, self.stage
+        extrapolate, noise, all_rows = (
+            rows.settings.extrapolate,
+            self.smoother.noise,
+            self.smoother.rows,
+        )
+        first = self.members[int(self.weights.argmax())].fit
+        f = self.curve()(all_rows.x) + (0.0 if rows.offset is None else rows.offset[axis.at])
+        seen = axis.sample.w @ rows.loss.score(axis.sample.y, f) / len(f)
+
+        def expected(fit: SplineFit) -> float:
+            """The loss on new rows, by Mallows' criterion."""
+            return float(seen + (fit.error - first.error + 2 * noise * fit.edf) / len(f))
+
+        sums, losses = [], []
+        for j, member in enumerate(self.members):
+            fit, curve = member.fit, self.member_curve(j)
+            tried = sorted(
+                {own.L: own for own in (*member.tried, fit)}.values(), key=lambda own: own.L
+            )
+            Ls = np.array([[own.L] for own in tried]) / axis.units.x.unit
+            loss = rows.loss.in_units(np.array([expected(own) for own in tried]), rows.scale)
+            search = Path(Ls, loss, np.array([fit.L / axis.units.x.unit]))
+            if stage:
+                curve = stage.trace.continued(curve, extrapolate)
+            elif extrapolate == "linear":
+                curve = curve.continued(1, 1)
+            bounds = stage.trace.bounds if stage else (-np.inf, np.inf)
+            function, prior = (
+                Fitted(curve, axis.units, bounds, extrapolate == "raise"),
+                Prior.of(fit),
+            )
+            tuned = {"strength": strength_of(prior, axis, rows.scale, self.roughness)}
+            fitted = FittedTerm(
+                term, "spline", member.candidate, function, search, stage, None, prior, tuned,
+                "penalised spline", rows.scale.origin, edf=fit.edf,
+            )  # fmt: skip
+            sums.append(Sum(0.0, (fitted,), alone=True, rows=rows))
+            losses.append(search.loss_at_best)
+        candidates = tuple(member.candidate for member in self.members)
+        return Blend(candidates, tuple(sums), self.weights, np.array(losses), measured=False)
+
+
+def strength_of(prior: Prior, axis: Axis, unit: Scale, roughness: Roughness) -> float:
+    """The weight that a declared penalty would need to be as stiff as a prior is on the whole."""
+    widths, rows = np.diff(prior.breaks), axis.rows
+    stiffness = np.exp(np.average(np.log(prior.penalty / widths), weights=widths)) / len(rows)
+    worth = np.ptp(rows.loss.in_units(np.array([0.0, 1.0]), rows.scale)) / unit.unit / unit.unit
+    with np.errstate(over="ignore"):
+        return float(
+            stiffness * worth * np.float64(axis.units.x.unit) ** (2 * prior.k) / roughness.factor
+        )
+
+
+def marks_of(stage: Stage) -> Array:
+    """The standard x at which a class needs knots."""
+    trace, standard = stage.trace, stage.units.x.standard
+    cuts = standard(np.array(trace.cuts, dtype=float))
+    ends = [0.0, 1.0] * bool(trace.cycle)
+    return np.concatenate(
+        [standard(np.array(trace.points, dtype=float)), cuts[(cuts > 0) & (cuts < 1)], ends]
+    )
+
+
+def constrained_basis(features: Features) -> Spline | Lattice:
+    """The basis of some features, as a class's constraints take it."""
+    basis = features.basis
+    if isinstance(basis, CurveBasis):
+        return basis.spline
+    assert isinstance(basis, TensorBasis)
+    splines = [margin.spline for margin in basis.margins]
+    return Lattice(tuple(spline.breaks for spline in splines), splines[0].degree)
+
+
+def loosened(penalty: Array, total: float) -> Array:
+    """With what was dropped only shrunk hard, since a class may need it."""
+    return np.minimum(penalty, 1e3 * total)
+
+
+def _tamed(sample: Sample) -> Sample:
+    """With what gross outliers have in excess shared out among all rows."""
+    if len(sample.tie_ends) < 3:
+        return sample
+    bins, root = sample.pooled(ends=sample.bin_ends(200)), np.sqrt(sample.w)
+    stiff = Bandwidths(Target(bins, (), 1.0), 2).at(8.0)
+    extra = excess((sample.y - stiff.at(sample.x)) * root)
+    if extra is None:
+        return sample
+    return replace(sample, y=sample.y - extra / root + extra @ root / sample.w.sum())

@@ -1,0 +1,1 @@
+"""How large the noise is, where, and which rows share it."""

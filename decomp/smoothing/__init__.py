@@ -1,0 +1,1 @@
+"""Penalised splines: their priors, tuned by restricted likelihood, and their jumps."""
