@@ -1,6 +1,5 @@
 """Learning all that the library needs of a shape by running its declaration on a few points."""
 
-from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -23,8 +22,8 @@ from decomp.shapes.constants import Constant
 from decomp.shapes.declaration import Declaration
 from decomp.shapes.forms import Form, form_of
 from decomp.shapes.level import Level, level_of
+from decomp.shapes.penalties import Roughness, Variation, roughness_of, variation_of
 from decomp.shapes.relaxation import WHOLE, Relaxation
-from decomp.shapes.roughness import Roughness, roughness_of
 from decomp.shapes.scales import measured, relaxation_unit
 from decomp.shapes.unknown import Basis, Claim, Units, Unknown, Use, derivative_unit
 
@@ -39,7 +38,8 @@ class Trace:
     """What a shape declares. Positions and bounds are in the user's units.
 
     L has an entry for each of the `constants`. `recognised` holds the bounds on values and
-    derivatives among the constraints; `only_bounds` says that there is nothing else. `bends` has
+    derivatives among the constraints; apart from a `variation`, `only_bounds` says that there is
+    nothing else, and `linear` that the rest is linear. `bends` has
     1 for a floor on f'' other than 0, -1 for a ceiling, and 0 for any other use of its size. `form`
     says how a joint fit extends from scattered points, and is also the `kernel` if it is the whole
     class. With `arcs`, values at the knots are joined afterwards by parabolas.
@@ -69,6 +69,7 @@ class Trace:
     arcs: bool = False
     level: Level | None = None
     roughness: Roughness | None = None
+    variation: Variation | None = None
 
     @property
     def fixes_level(self) -> bool:
@@ -89,12 +90,13 @@ class Trace:
         order = max([1, *(use.order for use in self.uses)])
         return 1 if order == 2 and (self.arcs or not self.bends) else order
 
-    def basis(self, x: Array, units: Units, most: float, cells: int = SMOOTH_CELLS) -> Spline:
+    def basis(self, x: Array, units: Units, most: float, cells: int = SMOOTH_CELLS, corners: bool = True) -> Spline:
         """The basis for distinct sorted x.
 
-        Up to order 2 it has a knot at each x, or at `most` of them. Otherwise it has about `cells`.
+        Up to order 2 it has a knot at each x, or at `most` of them. Otherwise it has about `cells`,
+        as it does if the `corners` that a one-sided bound on f'' allows may be rounded.
         """
-        kinked = self.degree == 2 and self.bends in ({1}, {-1})
+        kinked = corners and self.degree == 2 and self.bends in ({1}, {-1})
         smooth = self.degree > 1 and not kinked
         breaks = thinned(x, cells if smooth else int(min(most / self.degree, len(x))))
         if self.cycle:
@@ -221,88 +223,96 @@ def _trial_basis(x: Array, cuts: Any, units: Units | Frame, again: bool = False)
 
 
 def _read(shape: Shape, declared: Declaration) -> Trace:
-    unknown, record, d = declared.unknown, declared.unknown.record, len(declared.unknown.scales)
+    """Sort the constraints into claims, bounds, a budget for a variation, and others."""
+    unknown, record, penalty = declared.unknown, declared.unknown.record, declared.penalty
     uses: list[Use] = []
     claims: list[Claim] = []
     recognised: list[DerivativeBound] = []
+    held: list[DerivativeBound] = []  # outside the data too
     others: list[cp.Constraint] = []
     bends: set[int] = set()
-    low, high = WHOLE
+    d, variation = len(unknown.scales), None if penalty is None else variation_of(declared, penalty)
     for constraint in declared.constraints:
         own = record.uses(constraint)
         if claim := record.claim(constraint):
             claims.append(claim)
         elif own and (bounds := recognise(declared, constraint)):
             recognised += bounds
-            uses += [Use(b.orders, "derivative", b.interval, b.relaxed) for b in bounds]
-            bends |= {b.sign for b in bounds if b.k == 2 and b.relaxed}
-            kept = unknown.sites.ndim > 1 or own[0].method == "within"
-            for b in bounds:
-                if kept and not b.k and b.constant is None and b.interval == WHOLE:
-                    low, high = (
-                        (max(low, -b.offset), high) if b.sign > 0 else (low, min(high, b.offset))
-                    )
+            held += bounds * (unknown.sites.ndim > 1 or own[0].method == "within")
+        elif penalty is None and not variation and (found := variation_of(declared, constraint)):
+            variation = found
         else:
             others.append(constraint)
             uses += [replace(u, relaxed=u.relaxed or bool(constraint.parameters())) for u in own]
             bends |= _bends(declared, constraint)
-    # Claims stand for bounds too, unless they are relaxed.
-    implied = [bound for claim in claims for bound in _implied(claim, d)]
-    plain = all(not claim.terms and (d == 1 or not claim.bend) for claim in claims)
-    uses += [Use(b.orders, "derivative") for b in implied if d == 1]
-    weights: list[int | None] = []
-    if declared.penalty is not None:
-        weights = list(map(unknown.index, declared.penalty.parameters()))
-        own = record.uses(declared.penalty)
-        uses += [replace(use, relaxed=True) for use in own]
-        bends |= {0 for use in own if use.order == 2}
+    priced = [] if penalty is None else record.uses(penalty)
+    priced = [Use((variation.order,), "variation")] if variation else priced
+    aligned = any(use.method == "derivative" for use in uses + priced)
+    stated = recognised + [bound for claim in claims for bound in _implied(claim, d)]
+    uses += [Use(b.orders, "derivative", b.interval, b.relaxed) for b in stated]
+    uses += [replace(use, relaxed=True) for use in priced]
+    bends |= {b.sign for b in stated if b.k == 2 and b.relaxed} | {
+        0 for u in priced if u.order == 2
+    }
 
-    penalty, bent = declared.penalty, any(claim.bend for claim in claims)
-    only_bounds = plain and not others
-    whole = not others and declared.penalty is None
+    curved = d > 1 and any(claim.bend for claim in claims)
+    only_bounds = not (others or curved or any(claim.terms for claim in claims))
     kernel: Any = None
     form = None
     if isinstance(unknown.units, Units):
-        kernel = kernel_of(recognised + implied) if whole and plain else None
-    elif declared.penalty is None and not (record.knots and recognised and not claims):
+        kernel = kernel_of(stated) if only_bounds and penalty is None and not variation else None
+    elif penalty is None and (claims or not record.knots):
         on_values = all(u.method in ("values", "within") for c in others for u in record.uses(c))
         form = form_of(claims, recognised, record, d) if on_values else None
-        tuned_bounds = any(bound.constant is not None for bound in recognised)
-        kernel = form if whole and not tuned_bounds else None
-    names = Counter(constant.name for constant in record.constants)
-    seen: Counter[str] = Counter()
-    constants = []
-    for j, constant in enumerate(record.constants):
-        seen[constant.name] += 1
-        number = str(seen[constant.name]) * (names[constant.name] > 1)
-        constants.append(replace(constant, name=constant.name + number, weight=j in weights))
-    mixed = (use for c in [*others, declared.penalty] if c is not None for use in record.uses(c))
-    arcs = isinstance(kernel, DerivativeBound) and kernel.k == 2 and kernel.relaxed
+        kernel = None if others or any(b.constant is not None for b in recognised) else form
+    nonlinear = not all(arg.is_affine() for constraint in others for arg in constraint.args)
     return Trace(
         shape,
-        tuple(constants),
+        _constants(declared),
         tuple(record.relaxations),
         tuple(dict.fromkeys(uses)),
         tuple(claims),
-        tuple(dict.fromkeys(recognised + implied)),
-        only_bounds,
-        linear=all(affine_sides(declared, c) for c in others) and not (bent and d > 1),
-        budgeted=penalty is not None or not all(arg.is_affine() for c in others for arg in c.args),
+        tuple(dict.fromkeys(stated)),
+        only_bounds=only_bounds,
+        linear=not curved and all(affine_sides(declared, constraint) for constraint in others),
+        budgeted=bool(priced) or nonlinear,
         constrained=bool(declared.constraints),
-        penalised=declared.penalty is not None,
-        aligned=any(use.method == "derivative" for use in mixed),
+        penalised=penalty is not None,
+        aligned=aligned,
         bends=frozenset(bends),
-        bounds=(low + 0.0, high),
+        bounds=_range(held),
         cycle=record.cycle,
         points=tuple(record.points),
         cuts=tuple(record.cuts),
         knots=tuple(record.knots),
         kernel=kernel,
         form=form,
-        arcs=arcs and not kernel.two_sided,
+        arcs=bool(
+            kernel and not form and kernel.k == 2 and kernel.relaxed and not kernel.two_sided
+        ),
         level=level_of(declared),
         roughness=roughness_of(declared),
+        variation=variation,
     )
+
+
+def _constants(declared: Declaration) -> tuple[Constant, ...]:
+    """Names that recur are numbered."""
+    unknown, constants = declared.unknown, declared.unknown.record.constants
+    weights = [] if declared.penalty is None else declared.penalty.parameters()
+    names, priced = [constant.name for constant in constants], list(map(unknown.index, weights))
+    numbers = (str(names[: j + 1].count(n)) * (names.count(n) > 1) for j, n in enumerate(names))
+    return tuple(
+        replace(constant, name=constant.name + number, weight=j in priced)
+        for j, (constant, number) in enumerate(zip(constants, numbers, strict=True))
+    )
+
+
+def _range(bounds: list[DerivativeBound]) -> tuple[float, float]:
+    """The fixed bounds on all values."""
+    fixed = [b for b in bounds if not b.k and b.constant is None and b.interval == WHOLE]
+    low, high = (min((b.offset for b in fixed if b.sign == s), default=np.inf) for s in (1, -1))
+    return 0.0 - low, high
 
 
 def _implied(claim: Claim, d: int) -> Iterator[DerivativeBound]:

@@ -62,7 +62,7 @@ def make_engine(
 def basis_for(stage: Stage, x: Array, cells: int = SMOOTH_CELLS) -> Spline:
     """The basis for a class at distinct sorted x."""
     most = MOST_KNOTS if kernel_bound(stage) is None and stage.solver == "auto" else np.inf
-    return stage.trace.basis(x, stage.units, most, cells)
+    return stage.trace.basis(x, stage.units, most, cells, corners=cells >= SMOOTH_CELLS)
 
 
 def _least_squares(stage: Stage, pooled: Sample, cells: int) -> Engine:

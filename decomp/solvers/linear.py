@@ -8,12 +8,9 @@ from typing import Any
 import daqp
 import numpy as np
 from scipy import sparse
-from scipy.linalg.lapack import dpbtrf
 
-from decomp.arrays import Array, Index
-from decomp.kernels.interior import minimise
+from decomp.arrays import Array
 
-_WIDEST_BAND = 8
 _DAQP_OPEN, _DAQP_EQUALITY = 1e30, 5  # its codes
 # In standard units: of any row, and of the total over rows in the units of `LinearRows.weights`.
 _ROW_ERROR, _TOTAL_ERROR = 1e-9, 1e-6
@@ -39,21 +36,6 @@ class LinearRows:
     @cached_property
     def dense(self) -> Array:
         return self.A.toarray()
-
-    @cached_property
-    def band(self) -> tuple[Index, Index, Array] | None:
-        """The rows in order of their first column, those columns, and the entries from there."""
-        A, counts = self.A.sorted_indices(), np.diff(self.A.indptr)
-        if not len(counts) or not counts.all():
-            return None
-        first = A.indices[A.indptr[:-1]].astype(np.intp)
-        offsets = A.indices - np.repeat(first, counts)
-        if offsets.max() >= _WIDEST_BAND:
-            return None
-        entries = np.zeros((len(first), offsets.max() + 1))
-        entries[np.repeat(np.arange(len(first)), counts), offsets] = A.data
-        order = np.argsort(first, kind="stable")
-        return order, first[order], entries[order]
 
 
 def solve_dense(
@@ -83,24 +65,3 @@ def solve_dense(
     slack = np.where(z > 0, high, low)[binding] - A[binding] @ x
     stationary = np.abs(H @ x - b + z @ A).max() <= 1e-8 * size
     return x if stationary and np.abs(slack * z[binding]).sum() <= 1e-8 * size**2 else None
-
-
-def solve_banded(
-    G: Array, b: Array, rows: LinearRows, L: Array, sites: Array, rough: bool
-) -> Array | None:
-    """The same for banded G and banded rows, in time linear in their size."""
-    lower, failed = dpbtrf(G.T, lower=1)
-    if rows.band is None or failed:
-        return None
-    (order, first, entries), limits = rows.band, rows.limits(L)
-    low, high = (side[order] for side in limits)
-    width = max(G.shape[1], entries.shape[1])
-    root, V = np.zeros((len(b), width)), np.zeros((len(first), width))
-    root[:, : G.shape[1]], V[:, : entries.shape[1]] = lower.T, entries
-    room = np.abs(rows.A @ np.exp(2j * np.pi * sites))[order]  # what one wave needs
-    at, below = np.nonzero(np.column_stack([high < np.inf, (low > -np.inf) & (low != high)]))
-    h, signs = np.where(below, -low[at], high[at]), np.where(below, -1.0, 1.0)[:, None]
-    gap = (1e-9 if rough else 1e-13) * G[:, 0].sum()
-    room = room[at].clip(np.finfo(float).eps)
-    c, solved = minimise(root, b, first[at], signs * V[at], h, (low == high)[at], room, gap)
-    return c if solved and (rough or rows.hold(c, *limits)) else None

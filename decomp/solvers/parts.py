@@ -16,6 +16,7 @@ from decomp.shapes.bounds import DerivativeBound, affine_sides
 from decomp.shapes.declaration import Declaration
 from decomp.shapes.scales import typical
 from decomp.shapes.unknown import Basis, Unknown, derivative_unit
+from decomp.solvers.banded import Banded
 from decomp.solvers.base import Stage
 from decomp.solvers.conditioning import broken, conditioned
 from decomp.solvers.conic import Conic
@@ -80,19 +81,29 @@ class Part:
 
     def broken(self, L: Array, c: Array) -> str | None:
         """What is wrong with a fit by the declared constraints, if anything."""
-        if self.stage.trace.only_bounds:
+        if self.stage.trace.only_bounds and not self.stage.trace.variation:
             return None  # they are the rows that the solver's answer was verified on
         with CVXPY_LOCK:
             return broken(self.declared(next(iter(self._declared), False)), L, c)
 
     @cached_property
     def rows(self) -> LinearRows | None:
-        """The constraints as rows on the coefficients, if they are such."""
+        """The constraints, but for a budget, as rows on the coefficients, if they are such."""
         trace = self.stage.trace
         if isinstance(self.basis, Scattered) or not trace.linear:
             return None
         with CVXPY_LOCK:
             return self._bound_rows() if trace.only_bounds else self._compiled_rows()
+
+    @cached_property
+    def banded(self) -> Banded | None:
+        """The whole declaration for the banded kernel, if it is such."""
+        trace, variation = self.stage.trace, self.stage.trace.variation
+        if not (self.rows and isinstance(self.basis, Spline)) or (
+            trace.penalised and not variation
+        ):
+            return None
+        return Banded.of(self.rows, self.basis, variation.order if variation else None)
 
     def _bound_rows(self) -> LinearRows:
         units = self.stage.units
@@ -125,7 +136,7 @@ class Part:
             if not declared.unknown.record.uses(own) and not declared.is_explicit(own):
                 continue  # its stretch holds no point
             if not (sides := affine_sides(declared, own)):
-                return None
+                continue  # the trace found the others linear, so this is the budget
             equal = isinstance(own, cp.constraints.Equality)
             constraints += [own] if equal else [side <= 0 for side in sides]
         c = declared.unknown.c

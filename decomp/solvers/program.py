@@ -9,13 +9,12 @@ from scipy import sparse
 from scipy.sparse.linalg import lsqr
 
 from decomp.arrays import Array
-from decomp.bases.spline import Spline
 from decomp.errors import SolverError
 from decomp.shapes.base import CVXPY_LOCK
-from decomp.shapes.unknown import Basis
+from decomp.shapes.unknown import Basis, derivative_unit
 from decomp.solvers.base import Stage
 from decomp.solvers.conic import Cones, Conic
-from decomp.solvers.linear import solve_banded, solve_dense
+from decomp.solvers.linear import solve_dense
 from decomp.solvers.parts import Part
 from decomp.solvers.verified import compiled, solve_conic
 
@@ -67,7 +66,11 @@ class Program:
         """
         weight = 0.0 if constraints_only else self._weight(n)
         Ms = self._leading(len(b)) if maps is None else list(maps)
-        if self.solver == "auto" and not weight and len(b) <= _MOST_DENSE:
+        budgets = any(
+            p.stage.trace.variation and p.stage.trace.variation.budget for p in self.parts
+        )
+        small = len(b) <= _MOST_DENSE // (1 + sparse.issparse(H))  # Clarabel gains from sparsity
+        if self.solver == "auto" and small and not (weight or budgets):
             rows = [part.rows for part in self.parts]
             if all(rows):
                 dense = H.toarray() if sparse.issparse(H) else H
@@ -85,9 +88,15 @@ class Program:
     def solve_banded(self, G: Array, b: Array, L: Array, n: float, rough: bool = False) -> Array:
         """`solve_quadratic` for one spline, where ``G[i, d]`` is the entry (i, i + d) of H."""
         (part,) = self.parts
-        plain = self.solver == "auto" and not part.stage.trace.penalised
-        if plain and len(b) >= _FEWEST_BANDED and part.rows and isinstance(part.basis, Spline):
-            c = solve_banded(G, b, part.rows, L, part.basis.sites, rough)
+        stage, variation = part.stage, part.stage.trace.variation
+        if self.solver == "auto" and (variation or len(b) >= _FEWEST_BANDED) and part.banded:
+            price, budget = 0.0, None
+            if variation:
+                unit = derivative_unit(stage.units, (variation.order,))
+                budget = variation.at(L) / unit if variation.budget else None
+                price = n * variation.at(L) * unit / stage.loss_unit
+            solvable = price >= 0  # or else cvxpy says what is wrong
+            c = part.banded.solve(G, b, L, rough, price, budget) if solvable else None
             if c is not None and (rough or not part.broken(L, c)):
                 self.name = "banded interior point"
                 return c
