@@ -21,10 +21,11 @@ from decomp.problem import StageOne, stage_one
 from decomp.shapes.base import Shape
 from decomp.shapes.declarations import Bounded, Periodic, Positive, Through
 from decomp.shapes.function import Function, JointFunction
-from decomp.shapes.joint import Convex, JointShape, Monotone
+from decomp.shapes.joint import Convex, EntirelyMonotone, JointShape, Lipschitz, Monotone
 from decomp.shapes.orders import C, F, Sigma
 from decomp.shapes.smooth import Auto, Smooth
 from decomp.shapes.terms import Categorical, Linear
+from decomp.shapes.unions import SShaped, Unimodal, Union
 
 __all__ = [
     "Auto",
@@ -35,17 +36,20 @@ __all__ = [
     "DataError",
     "DecompError",
     "EmptyClassError",
+    "EntirelyMonotone",
     "F",
     "Function",
     "Huber",
     "JointFunction",
     "JointShape",
     "Linear",
+    "Lipschitz",
     "Loss",
     "Monotone",
     "Periodic",
     "Positive",
     "Quantile",
+    "SShaped",
     "SearchWarning",
     "Shape",
     "ShapeClassifier",
@@ -61,6 +65,8 @@ __all__ = [
     "StageOne",
     "Through",
     "Tweedie",
+    "Unimodal",
+    "Union",
     "WeakInstrumentWarning",
     "check_shape",
     "explore",

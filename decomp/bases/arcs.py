@@ -4,6 +4,7 @@ import numpy as np
 
 from decomp.arrays import Array
 from decomp.bases.curve import Curve
+from decomp.bases.ends import WIDE
 
 
 def arcs(x: Array, values: Array, L: float, sign: float) -> Curve:
@@ -23,7 +24,9 @@ def arcs(x: Array, values: Array, L: float, sign: float) -> Curve:
     pieces[:, :2] = chords.pieces
     pieces[1:-1, 1] -= half * h
     pieces[1:-1, 2] = half
-    wide = np.flatnonzero((h > (x[-1] - x[0]) / 20) & (sign * half < 0) & (sign * half > -0.49 * L))
+    wide = np.flatnonzero(
+        (h > WIDE * (x[-1] - x[0])) & (sign * half < 0) & (sign * half > -0.49 * L)
+    )
     if not len(wide):
         return Curve(x, pieces)
 

@@ -51,6 +51,10 @@ class Lattice:
         """The point that each coefficient stands for."""
         return product([spline.sites for spline in self.splines])
 
+    def holds(self, x: Array) -> bool:
+        """Whether every row of x is at a break of each axis."""
+        return all(np.isin(column, axis).all() for column, axis in zip(x.T, self.axes, strict=True))
+
     def design(self, x: Array) -> sparse.csr_array:
         """The matrix from coefficients to values at the rows of x, held constant outside."""
         return row_products([s.design(column) for s, column in zip(self.splines, x.T, strict=True)])

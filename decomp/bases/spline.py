@@ -15,7 +15,7 @@ from decomp.kernels.splines import normal_equations, taylor_pieces
 
 _TIE_BREAK = 1e-6
 _NEAR_TIE = 1e-12
-_ROUNDING = 1e-13
+_ROUNDING = 1e-11  # of a point that has been to the user's units and back
 
 
 @dataclass(frozen=True)

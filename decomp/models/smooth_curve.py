@@ -23,7 +23,7 @@ from decomp.noise.dependence import Dependence
 from decomp.noise.outliers import excess, winsorised
 from decomp.noise.spread import Spread
 from decomp.selection.search import Path
-from decomp.shapes.roughness import Roughness
+from decomp.shapes.penalties import Roughness
 from decomp.shapes.smooth import Smooth
 from decomp.smoothing.bandwidths import Bandwidths, SplineFit, Target
 from decomp.smoothing.candidates import Member, Smoother, weigh

@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, fields, is_dataclass
+from dataclasses import dataclass, fields, is_dataclass, replace
 from importlib import import_module
 from types import ModuleType
 from typing import Any, NoReturn
@@ -25,8 +25,8 @@ CVXPY_LOCK = threading.RLock()
 class Shape:
     """A class of functions. A subclass writes `constraints`, `penalty`, or both.
 
-    ``A & B`` is the intersection, whose penalty is the sum of theirs, and ``-A`` is the class of
-    the functions -f for f in A.
+    ``A & B`` is the intersection, whose penalty is the sum of theirs. ``A | B`` is the union, whose
+    fit is the better of theirs. ``-A`` is the class of the functions -f for f in A.
 
     Examples
     --------
@@ -100,6 +100,13 @@ class Shape:
             )
         return Intersection(self, other)
 
+    def __or__(self, other: "Shape") -> "Shape":
+        if not isinstance(other, Shape):
+            raise ShapeError(
+                f"| joins two shapes, found {other!r}. For one column: (A | B).on(...)."
+            )
+        return Either(self, other)
+
     def __neg__(self) -> "Shape":
         return Mirror(self)
 
@@ -110,7 +117,7 @@ class Shape:
         return _sums().add(other, self)
 
     def __bool__(self) -> NoReturn:
-        raise TypeError("A shape is neither true nor false. Write A & B, not `A and B`.")
+        raise TypeError("A shape is neither true nor false. Write A & B or A | B, not `A and B`.")
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
@@ -202,6 +209,19 @@ def penalty_of(shape: Shape, f: Any) -> cp.Expression | None:
     return built
 
 
+def branch_constraints(shape: Shape, f: Any) -> list[cp.Constraint]:
+    """The constraints of one class in a union. No decomposition holds for the whole union."""
+    known = list(f.unknown.record.relaxations)
+    if penalty_of(shape, f) is not None:
+        raise ShapeError(
+            f"{shape!r} has a penalty, so it cannot be in a union. Put the penalty outside, as in "
+            "(A | B) & Smooth(), or give a list of candidates."
+        )
+    built = constraints_of(shape, f)
+    f.unknown.record.relaxations = known
+    return built
+
+
 @dataclass(frozen=True, repr=False)
 class Intersection(Shape):
     left: Shape
@@ -229,7 +249,32 @@ class Intersection(Shape):
         return rf"{self.left.latex(f)},\ {self.right.latex(f)}"
 
     def __repr__(self) -> str:
-        return f"{self.left!r} & {self.right!r}"
+        sides = (f"({s!r})" if isinstance(s, Either) else repr(s) for s in (self.left, self.right))
+        return " & ".join(sides)
+
+
+@dataclass(frozen=True, repr=False)
+class Either(Shape):
+    left: Shape
+    right: Shape
+
+    def constraints(self, f: Any) -> list[cp.Constraint]:
+        # Both are declared, so that every branch has the same constants.
+        chosen = f.choice(2)
+        return [
+            branch_constraints(side, replace(f.apart(j), idle=f.idle or j != chosen))
+            for j, side in enumerate((self.left, self.right))
+        ][chosen]
+
+    @property
+    def joint(self) -> bool:
+        return self.left.joint or self.right.joint
+
+    def latex(self, f: str = "f") -> str:
+        return rf"({self.left.latex(f)}) \text{{ or }} ({self.right.latex(f)})"
+
+    def __repr__(self) -> str:
+        return f"{self.left!r} | {self.right!r}"
 
 
 @dataclass(frozen=True, repr=False)
@@ -244,6 +289,19 @@ class Wrapper(Shape):
     @property
     def joint(self) -> bool:
         return self.base.joint
+
+
+@dataclass(frozen=True, repr=False)
+class Picked(Wrapper):
+    """A class with some of the choices of its unions made."""
+
+    picks: tuple[tuple[int, Any], ...]
+
+    def constraints(self, f: Any) -> list[cp.Constraint]:
+        return constraints_of(self.base, replace(f, picks=self.picks))
+
+    def __repr__(self) -> str:
+        return repr(self.base)
 
 
 @dataclass(frozen=True, repr=False)
@@ -271,7 +329,7 @@ class Mirror(Wrapper):
         return self.base
 
     def __repr__(self) -> str:
-        return f"-({self.base!r})" if isinstance(self.base, Intersection) else f"-{self.base!r}"
+        return f"-{grouped(self.base)}"
 
 
 @dataclass(frozen=True, repr=False)
@@ -327,4 +385,4 @@ class Between(Wrapper):
 
 
 def grouped(shape: Shape) -> str:
-    return f"({shape!r})" if isinstance(shape, Intersection | Mirror) else repr(shape)
+    return f"({shape!r})" if isinstance(shape, Intersection | Either | Mirror) else repr(shape)

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from decomp.arrays import Array
 from decomp.errors import ShapeError
 
 Candidates = float | tuple[float, ...] | None
@@ -22,6 +23,17 @@ class Constant:
     @property
     def fixed(self) -> bool:
         return self.given is not None and len(self.given) == 1
+
+
+@dataclass(frozen=True)
+class Multiple:
+    """A number, or that times a tuned constant."""
+
+    factor: float
+    constant: int | None = None
+
+    def at(self, L: Array) -> float:
+        return self.factor * (1.0 if self.constant is None else float(L[self.constant]))
 
 
 def read_candidates(given: Any, name: str = "L") -> Candidates:

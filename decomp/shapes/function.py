@@ -16,9 +16,19 @@ from decomp.bases.spline import Spline
 from decomp.data.tables import Table
 from decomp.errors import ShapeError
 from decomp.shapes import pairs
-from decomp.shapes.constants import Constant, read_candidates
+from decomp.shapes.constants import Constant, Multiple, read_candidates
 from decomp.shapes.relaxation import WHOLE, Relaxation, evaluate_by
-from decomp.shapes.unknown import Claim, Orders, Units, Unknown, Use, derivative_unit
+from decomp.shapes.unknown import (
+    Choice,
+    Claim,
+    Location,
+    Orders,
+    Stretch,
+    Units,
+    Unknown,
+    Use,
+    derivative_unit,
+)
 
 MOST_ORDER = 6
 _ROUNDING = 1e-13  # of x in standard units
@@ -56,6 +66,8 @@ class Function:
     terms: tuple[tuple[int, Any, Callable[..., Any]], ...] = ()  # each is sign * L * by(x)
     interval: tuple[float, float] = WHOLE
     scope: tuple[Any, ...] = ()
+    picks: tuple[tuple[int, Any], ...] = ()  # the choices of unions that have been made
+    idle: bool = False  # in a branch that was not chosen
 
     @property
     def columns(self) -> list[str]:
@@ -120,10 +132,9 @@ class Function:
             return self._at(orders, at)
         if not positions:
             return self.values
-        total = self._coefficients(orders, "derivative")
         if isinstance(unknown.basis, Spline) or not unknown.aligned or self._lacks(orders):
-            return total
-        return kron([s.control_points(m) for s, m in self._by_column(orders)]) @ total
+            return self._coefficients(orders, "derivative")
+        return self._aligned(orders)
 
     def norm(self, m: int = 0, p: float = 2) -> cp.Expression:
         """The L^p norm of derivative m over the range of x. p is from 1 to ``np.inf``."""
@@ -191,6 +202,22 @@ class Function:
         """The same f, with names for constants that are its own. Equal keys share them."""
         return replace(self, scope=(*self.scope, object() if key is None else key))
 
+    def choice(self, count: int) -> int:
+        """Which of `count` branches of a union is being declared. The fit is the best in any."""
+        return self._chosen(count, 0)
+
+    def location(self) -> Any:
+        """The x that picks the branch of a union over an unknown location."""
+        self._one_column(0, "location()")
+        return self._chosen(0, Location(np.median(self.unknown.user(self.unknown.sites))))
+
+    def _chosen(self, count: int, meanwhile: Any) -> Any:
+        record, picks = self.unknown.record, dict(self.picks)
+        place, record.asked = record.asked, record.asked + 1
+        if place not in picks and not self.idle:
+            record.choices.append(Choice(place, count))
+        return picks.get(place, meanwhile)
+
     def __neg__(self) -> Self:
         terms = tuple((-sign, L, by) for sign, L, by in self.terms)
         return replace(self, sign=-self.sign, terms=terms)
@@ -206,9 +233,9 @@ class Function:
         """f on a sub-interval. None leaves an end open."""
         if not isinstance(self.unknown.basis, Spline):
             raise ShapeError("between() is for one column. In a joint class, select rows by f.x.")
-        locate = self.unknown.columns[0].locate
-        a, b = -np.inf if low is None else locate(low), np.inf if high is None else locate(high)
-        if a >= b:
+        a = -np.inf if low is None else self._end(low, "high")
+        b = np.inf if high is None else self._end(high, "low")
+        if a >= b and not any(isinstance(end, Stretch | Location) for end in (low, high)):
             raise ShapeError(f"between(low, high) needs low < high, found {low!r} and {high!r}.")
         self.unknown.record.cuts.extend(end for end in (a, b) if np.isfinite(end))
         return replace(self, interval=(max(a, self.interval[0]), min(b, self.interval[1])))
@@ -254,17 +281,26 @@ class Function:
             return [self.derivative(2) >= 0]
         if isinstance(unknown.basis, Lattice) and unknown.basis.degree > 1:
             # In standard units, so that the entries are of one size.
-            hessian = [
-                kron([s.control_points(m) for s, m in self._by_column(orders)])
-                @ (
-                    self._coefficients(orders, "derivative")
-                    / derivative_unit(unknown.units, orders)
-                )
-                for orders in _orders(d, 2)
-            ]
+            hessian = [self._aligned(m) / derivative_unit(unknown.units, m) for m in _orders(d, 2)]
             return pairs.semidefinite(hessian, d)
         slopes = self.sign * unknown.slopes if unknown.planes else cp.Variable(unknown.slopes.shape)
         return pairs.supported(self.values, unknown.units.y.unit * slopes, unknown.sites)
+
+    def lipschitz(self, L: Any) -> list[cp.Constraint]:
+        """Constraints for f to change by at most L per unit of Euclidean distance, on any basis."""
+        unknown, d = self.unknown, len(self.columns)
+        if d == 1 and not isinstance(unknown.basis, Scattered):
+            return [cp.abs(self.derivative(1)) <= L]
+        if unknown.tracing and (isinstance(L, Real) or unknown.index(L) is not None):
+            limit = Multiple(float(L)) if isinstance(L, Real) else Multiple(1.0, unknown.index(L))
+            return self._claimed(Claim(lipschitz=limit))
+        if isinstance(unknown.basis, Scattered):
+            return pairs.close(self.values, L, self.x)
+        return [cp.norm(cp.vstack([self._aligned(row) for row in _orders(d, 1)]), 2, axis=0) <= L]
+
+    def _aligned(self, orders: Orders) -> cp.Expression:
+        points = kron([spline.control_points(m) for spline, m in self._by_column(orders)])
+        return points @ self._coefficients(orders, "derivative")
 
     def _claimed(self, claim: Claim) -> list[cp.Constraint]:
         """A trace needs only the meaning of constraints that could number millions."""
@@ -344,21 +380,30 @@ class Function:
     def _located(self, x: Any) -> tuple[Array, Array, bool]:
         """Points as numbers, their columns (rows) in standard units, and whether there is one."""
         unknown, units = self.unknown, self.unknown.units
+        # Such as f.x, in which dates are numbers already.
+        held = isinstance(x, Location) or (isinstance(x, np.ndarray) and x.dtype == float)
         if isinstance(units, Units):
-            points = np.array([units.column.locate(point) for point in np.atleast_1d(x)])
+            points = np.atleast_1d(x)
+            if not (held and np.isfinite(points).all()):
+                points = np.array([units.column.locate(point) for point in points])
             unknown.record.points.extend(points.tolist())
             return points, units.x.standard(points)[None], not np.ndim(x)
         if np.ndim(x) not in (1, 2) or np.shape(x)[-1] != len(self.columns):
             raise ShapeError(f"f(point) takes a value for each of {self.columns}, found {x!r}.")
-        rows = [x] if np.ndim(x) == 1 else np.asarray(x)
-        points = np.array(
-            [[c.locate(at) for c, at in zip(unknown.columns, row, strict=True)] for row in rows]
-        )
+        rows: Any = [x] if np.ndim(x) == 1 else np.asarray(x)
+        if not held:
+            rows = [[c.locate(at) for c, at in zip(unknown.columns, r, strict=True)] for r in rows]
+        points = np.array(rows)
         u = units.standard(points)
         if (outside := (np.abs(units.clamped(u) - u) > 1e3 * _ROUNDING).any(axis=1)).any():
             point = points[outside][0].tolist()
             raise ShapeError(f"f({point}) lies outside the range of the data; move it inside.")
         return points, u.T, np.ndim(x) == 1
+
+    def _end(self, at: Any, side: str) -> float:
+        if isinstance(at, Stretch | Location):
+            return float(getattr(at, side, at))  # type: ignore[arg-type]
+        return self.unknown.columns[0].locate(at)
 
     def _standard_interval(self) -> Array:
         scale = self.unknown.scales[0]

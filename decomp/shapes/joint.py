@@ -1,6 +1,7 @@
 """Classes of functions of all columns together."""
 
 from dataclasses import dataclass
+from itertools import combinations
 from typing import Any
 
 import cvxpy as cp
@@ -9,6 +10,7 @@ import numpy as np
 from decomp.data.tables import Table
 from decomp.errors import ShapeError
 from decomp.shapes.base import Shape
+from decomp.shapes.constants import read_candidates
 from decomp.shapes.function import Function
 from decomp.shapes.tilts import Tilt, per_column, read_per_column
 
@@ -110,6 +112,58 @@ class Convex(JointShape):
 
     def latex(self, f: str = "f") -> str:
         return rf"\nabla^2 {f} \succeq 0"
+
+
+@dataclass(frozen=True, repr=False)
+class EntirelyMonotone(JointShape):
+    """The functions whose slopes, and cross derivatives of every order, are all non-negative.
+
+    They are shaped like distribution functions. The least-squares fit is exact, and its risk
+    depends on the number of columns only through a logarithm (Fang, Guntuboyina and Sen).
+
+    Examples
+    --------
+    >>> from decomp import EntirelyMonotone, ShapeRegressor
+    >>> X = [[0, 0], [0, 1], [1, 0], [1, 1]]
+    >>> ShapeRegressor(EntirelyMonotone()).fit(X, [0, 4, 4, 4]).predict(X).round(4)
+    array([1., 3., 3., 5.])
+    """
+
+    def constraints(self, f: Function) -> list[cp.Constraint]:
+        d = len(f.columns)
+        return [f.partial(*some) >= 0 for m in range(d) for some in combinations(range(d), m + 1)]
+
+    def latex(self, f: str = "f") -> str:
+        return rf"\partial_S {f} \ge 0"
+
+
+@dataclass(frozen=True, repr=False)
+class Lipschitz(JointShape):
+    """The functions that change by at most L per unit of Euclidean distance, in the data's units.
+
+    Parameters
+    ----------
+    L : float or list of float, optional
+        A fixed value, or candidates. By default L is searched.
+
+    Examples
+    --------
+    >>> from decomp import Lipschitz, ShapeRegressor
+    >>> X = [[0, 0], [3, 4]]
+    >>> ShapeRegressor(Lipschitz(1.0)).fit(X, [0, 9]).predict(X).round(4)
+    array([2., 7.])
+    """
+
+    L: Any = None
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "L", read_candidates(self.L))
+
+    def constraints(self, f: Function) -> list[cp.Constraint]:
+        return f.lipschitz(f.tuned("L", self.L))
+
+    def latex(self, f: str = "f") -> str:
+        return rf"\|\nabla {f}\| \le {f'{self.L:g}' if isinstance(self.L, float) else 'L'}"
 
 
 def _read_direction(direction: Any) -> int | None:

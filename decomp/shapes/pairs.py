@@ -1,6 +1,7 @@
 """Constraints that tie together the values of a function of several columns."""
 
 from itertools import combinations_with_replacement
+from typing import Any
 
 import cvxpy as cp
 import numpy as np
@@ -22,6 +23,12 @@ def supported(values: cp.Expression, slopes: cp.Expression, x: Array) -> list[cp
     if not len(i):
         return []
     return [values[i] + cp.sum(cp.multiply(slopes[i], x[j] - x[i]), axis=1) <= values[j]]
+
+
+def close(values: cp.Expression, L: Any, x: Array) -> list[cp.Constraint]:
+    """Two values differ by at most L times the distance between their points."""
+    i, j = np.nonzero(~np.eye(len(x), dtype=bool))
+    return [values[i] - values[j] <= L * np.linalg.norm(x[i] - x[j], axis=1)] if len(i) else []
 
 
 def semidefinite(upper: list[cp.Expression], d: int) -> list[cp.Constraint]:

@@ -6,7 +6,7 @@ from typing import Any
 import cvxpy as cp
 import numpy as np
 
-from decomp.arrays import Array
+from decomp.shapes.constants import Multiple
 from decomp.shapes.declaration import Declaration
 from decomp.shapes.function import MOST_ORDER, function_of
 from decomp.shapes.relaxation import WHOLE
@@ -27,15 +27,11 @@ class Roughness:
 
 @dataclass(frozen=True)
 class Variation:
-    """``f.variation(order) <= at(L)`` if a `budget`, or else the penalty ``at(L)`` times it."""
+    """``f.variation(order)`` is at most `size` if that is a `budget`, or else has that price."""
 
     order: int
     budget: bool
-    factor: float
-    constant: int | None = None
-
-    def at(self, L: Array) -> float:
-        return self.factor * (1.0 if self.constant is None else float(L[self.constant]))
+    size: Multiple
 
 
 def roughness_of(declared: Declaration) -> Roughness | None:
@@ -71,7 +67,7 @@ def variation_of(declared: Declaration, tree: Any) -> Variation | None:
         if factor := _multiple(declared, spent, function_of(unknown).variation(m)):
             most = _multiple(declared, limit, cp.Constant(1.0))
             if most:
-                return Variation(m, budget, most / factor if budget else factor, *tuned)
+                return Variation(m, budget, Multiple(most / factor if budget else factor, *tuned))
     return None
 
 

@@ -15,9 +15,9 @@ from decomp.shapes.unknown import Units, Unknown
 
 
 def typical(unknown: Unknown) -> Array:
-    """The coefficients of one wave in each column, whose spread is that of y."""
+    """The coefficients of nearly one wave in each column, whose spread is that of y."""
     u = unknown.sites.reshape(unknown.c.size, -1)
-    wave = np.sqrt(2) * np.sin(2 * np.pi * u + 1)  # the phase keeps it from being symmetric
+    wave = np.sqrt(2) * np.sin(5.5 * u + 1)  # neither symmetric nor periodic
     return (wave.sum(axis=1) + wave.prod(axis=1) * (u.shape[1] > 1)) / np.sqrt(u.shape[1])
 
 

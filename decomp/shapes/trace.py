@@ -10,22 +10,32 @@ import numpy as np
 
 from decomp.arrays import Array
 from decomp.bases.curve import Curve
+from decomp.bases.ends import steady_terms
 from decomp.bases.knots import separated, subdivided, thinned, with_corners
 from decomp.bases.lattice import Lattice, Scattered
 from decomp.bases.spline import Spline
 from decomp.data.points import Frame
 from decomp.data.samples import Scale
 from decomp.errors import ShapeError
-from decomp.shapes.base import CVXPY_LOCK, Shape, is_built_in
+from decomp.shapes.base import CVXPY_LOCK, Picked, Shape, is_built_in
 from decomp.shapes.bounds import DerivativeBound, affine_sides, kernel_of, recognise
 from decomp.shapes.constants import Constant
 from decomp.shapes.declaration import Declaration
-from decomp.shapes.forms import Form, form_of
+from decomp.shapes.forms import Form, form_of, lipschitz_claim
 from decomp.shapes.level import Level, level_of
 from decomp.shapes.penalties import Roughness, Variation, roughness_of, variation_of
 from decomp.shapes.relaxation import WHOLE, Relaxation
 from decomp.shapes.scales import measured, relaxation_unit
-from decomp.shapes.unknown import Basis, Claim, Units, Unknown, Use, derivative_unit
+from decomp.shapes.unknown import (
+    Basis,
+    Choice,
+    Claim,
+    Location,
+    Units,
+    Unknown,
+    Use,
+    derivative_unit,
+)
 
 SMOOTH_CELLS = 1000  # of a basis of degree 2 or more
 MOST_NODES = 2_500  # of a lattice
@@ -70,6 +80,7 @@ class Trace:
     level: Level | None = None
     roughness: Roughness | None = None
     variation: Variation | None = None
+    choices: tuple[Choice, ...] = ()  # of a union, in which case the rest holds for every branch
 
     @property
     def fixes_level(self) -> bool:
@@ -90,7 +101,9 @@ class Trace:
         order = max([1, *(use.order for use in self.uses)])
         return 1 if order == 2 and (self.arcs or not self.bends) else order
 
-    def basis(self, x: Array, units: Units, most: float, cells: int = SMOOTH_CELLS, corners: bool = True) -> Spline:
+    def basis(
+        self, x: Array, units: Units, most: float, cells: int = SMOOTH_CELLS, corners: bool = True
+    ) -> Spline:
         """The basis for distinct sorted x.
 
         Up to order 2 it has a knot at each x, or at `most` of them. Otherwise it has about `cells`,
@@ -122,10 +135,15 @@ class Trace:
     def continued(self, curve: Curve, extrapolate: str) -> Curve:
         """The curve with its tails: constant, linear, or those that keep the declared shape."""
         if extrapolate == "linear":
-            return curve.continued(1, 1)
-        if extrapolate != "auto" or self.order == 1:
+            degrees = [1, 1]
+        elif extrapolate == "auto" and self.order > 1:
+            degrees = [self._tail_degree(curve, side) for side in (-1, 1)]
+        else:
             return curve
-        return curve.continued(self._tail_degree(curve, -1), self._tail_degree(curve, 1))
+        whole = curve.continued(*degrees)
+        for row, side, degree in zip((0, -1), (-1, 1), degrees, strict=True):
+            whole.pieces[row, 1 : degree + 1] = steady_terms(curve, side, min(degree, curve.degree))
+        return whole
 
     def _tail_degree(self, curve: Curve, side: int) -> int:
         reaching = (use for use in self.uses if np.isinf(use.interval[side > 0]))
@@ -147,10 +165,16 @@ class Trace:
         """The unit (row 0) and the origin (row 1) of each constant. Weights suit squared error."""
         known = {b.constant: b for b in self.recognised if b.k}
         relaxed = {relaxation.constant: relaxation for relaxation in self.relaxations}
+        limits = {c.lipschitz.constant: c.lipschitz for c in self.claims if c.lipschitz}
         scales, declared = np.zeros((2, len(self.constants))), None
+        if self.choices and self.constants:  # each from a branch that uses it
+            each = np.array([branch.scales(x, units) for branch in _some_branches(self, x, units)])
+            return each[(each[:, 0] != 1).argmax(axis=0), :, np.arange(len(self.constants))].T
         for j in range(len(self.constants)):
             if j in known:
                 scales[0, j] = derivative_unit(units, known[j].orders) / abs(known[j].factor)
+            elif isinstance(units, Frame) and j in limits:
+                scales[0, j] = units.y.unit / float(np.linalg.norm(units.unit)) / limits[j].factor
             elif j in relaxed:
                 scales[0, j] = relaxation_unit(relaxed[j], self.order, x, units)
             elif self.roughness and self.roughness.constant == j and isinstance(units, Units):
@@ -180,6 +204,18 @@ def trace(shape: Shape, x: Array, units: Units | Frame) -> Trace:
     keep = isinstance(units, Units) and is_built_in(shape)
     if keep and shape in _BUILT_IN:
         return _BUILT_IN[shape]
+    found = trace_branch(shape, x, units)
+    if found.choices:
+        return _common(found, list(_some_branches(found, x, units)))
+    if keep and not (found.cuts or found.points or found.cycle):
+        if len(_BUILT_IN) > 256:
+            _BUILT_IN.clear()
+        _BUILT_IN[shape] = found
+    return found
+
+
+def trace_branch(shape: Shape, x: Array, units: Units | Frame) -> Trace:
+    """The trace with the first option for any choice that is still to be made."""
     units = replace(units, y=Scale(0.0, units.y.unit))  # so that f = 0 is exactly c = 0
     with CVXPY_LOCK, np.errstate(all="ignore"):
         declared = _run(shape, _trial_basis(x, (), units), units)
@@ -189,12 +225,55 @@ def trace(shape: Shape, x: Array, units: Units | Frame) -> Trace:
             declared = _run(shape, _trial_basis(x, first.cuts, units, again=True), units)
         found = _read(shape, declared)
     fixed = tuple(sorted(set(first.points) & set(found.points)))
-    found = replace(found, points=fixed, points_move=len(fixed) < len(set(found.points)))
-    if keep and not (first.cuts or first.points or first.cycle):
-        if len(_BUILT_IN) > 256:
-            _BUILT_IN.clear()
-        _BUILT_IN[shape] = found
-    return found
+    return replace(found, points=fixed, points_move=len(fixed) < len(set(found.points)))
+
+
+def _some_branches(found: Trace, x: Array, units: Units | Frame) -> Iterator[Trace]:
+    """Every option of each choice, and two of each location."""
+    if not found.choices:
+        yield found
+        return
+    choice, shape = found.choices[0], found.shape
+    base, picks = (shape.base, shape.picks) if isinstance(shape, Picked) else (shape, ())
+    values: Any = range(choice.count)
+    if isinstance(units, Units) and not choice.count:
+        values = map(Location, units.x.user(x.min() + np.ptp(x) * np.array([0.382, 0.618])))
+    for value in values:
+        branch = trace_branch(Picked(base, (*picks, (choice.place, value))), x, units)
+        yield from _some_branches(branch, x, units)
+
+
+def _common(found: Trace, branches: list[Trace]) -> Trace:
+    """What holds for a whole union, with a basis that suits every branch."""
+
+    def shared(name: str) -> tuple[Any, ...]:
+        return tuple(
+            v for v in getattr(found, name) if all(v in getattr(b, name) for b in branches)
+        )
+
+    if any((b.constants, b.cycle) != (found.constants, found.cycle) for b in branches):
+        raise ShapeError(f"All classes in {found.shape!r} must have the same constants and period.")
+    lows, highs = zip(*(branch.bounds for branch in branches), strict=True)
+    located = any(not choice.count for choice in found.choices)
+    return Trace(
+        found.shape,
+        found.constants,
+        found.relaxations,
+        tuple(use for branch in branches for use in branch.uses),
+        shared("claims"),
+        shared("recognised"),
+        constrained=True,
+        penalised=found.penalised,
+        bends=frozenset().union(*(branch.bends for branch in branches)),
+        bounds=(min(lows), max(highs)),
+        cycle=found.cycle,
+        points=shared("points") if located else sum((b.points for b in branches), ()),
+        cuts=shared("cuts") if located else sum((b.cuts for b in branches), ()),
+        knots=found.knots,
+        level=next((branch.level for branch in branches if branch.level), None),
+        roughness=found.roughness,
+        choices=found.choices,
+    )
 
 
 def _run(shape: Shape, basis: Basis, units: Units | Frame) -> Declaration:
@@ -245,6 +324,8 @@ def _read(shape: Shape, declared: Declaration) -> Trace:
             others.append(constraint)
             uses += [replace(u, relaxed=u.relaxed or bool(constraint.parameters())) for u in own]
             bends |= _bends(declared, constraint)
+    if d > 1 and (claim := lipschitz_claim(declared, others)):
+        claims, others, uses = [*claims, claim], [], []
     priced = [] if penalty is None else record.uses(penalty)
     priced = [Use((variation.order,), "variation")] if variation else priced
     aligned = any(use.method == "derivative" for use in uses + priced)
@@ -255,7 +336,7 @@ def _read(shape: Shape, declared: Declaration) -> Trace:
         0 for u in priced if u.order == 2
     }
 
-    curved = d > 1 and any(claim.bend for claim in claims)
+    curved = d > 1 and any(claim.bend or claim.lipschitz for claim in claims)
     only_bounds = not (others or curved or any(claim.terms for claim in claims))
     kernel: Any = None
     form = None
@@ -293,6 +374,7 @@ def _read(shape: Shape, declared: Declaration) -> Trace:
         level=level_of(declared),
         roughness=roughness_of(declared),
         variation=variation,
+        choices=tuple(record.choices),
     )
 
 
@@ -316,7 +398,7 @@ def _range(bounds: list[DerivativeBound]) -> tuple[float, float]:
 
 
 def _implied(claim: Claim, d: int) -> Iterator[DerivativeBound]:
-    if claim.terms:
+    if claim.terms or claim.lipschitz:
         return
     for j, unit in enumerate(np.eye(d, dtype=int)):
         k, sign = (2, claim.bend) if claim.bend else (1, int(claim.signs[j]))

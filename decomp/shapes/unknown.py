@@ -15,7 +15,7 @@ from decomp.data.columns import Column
 from decomp.data.points import Frame
 from decomp.data.samples import Scale
 from decomp.errors import DataError
-from decomp.shapes.constants import Constant
+from decomp.shapes.constants import Constant, Multiple
 from decomp.shapes.relaxation import WHOLE, Relaxation, constant_derivative, evaluate_by
 
 Basis = Spline | Lattice | Scattered
@@ -59,11 +59,32 @@ class Use:
 
 @dataclass(frozen=True)
 class Claim:
-    """That f, plus its `terms`, is convex (`bend` 1) or concave, or monotone with these signs."""
+    """That f, plus its `terms`, is convex (`bend` 1) or concave, monotone, or Lipschitz."""
 
     bend: int = 0
     signs: tuple[float, ...] = ()
     terms: tuple[tuple[int | None, int], ...] = ()  # each constant, and its sign
+    lipschitz: Multiple | None = None
+
+
+@dataclass(frozen=True)
+class Choice:
+    """What picks a branch of a union: one of `count` options, or with none, a location."""
+
+    place: int
+    count: int = 0
+
+
+class Location(float):
+    """A value of x as the library holds it, so that for dates it counts days."""
+
+
+@dataclass(frozen=True)
+class Stretch:
+    """Some location from `low` to `high`. An interval that it ends is as short as it can be."""
+
+    low: float
+    high: float
 
 
 @dataclass
@@ -76,6 +97,8 @@ class Record:
     cuts: list[float] = field(default_factory=list)  # a sub-interval ends here
     cycle: tuple[float | None, float | None] | None = None  # start and period
     knots: list[Any] = field(default_factory=list)  # that its parts ask of a lattice
+    choices: list[Choice] = field(default_factory=list)  # that matter, and are still to be made
+    asked: int = 0  # how many choices there have been in all
     # Keyed by id, since == on expressions makes a constraint. Each is held, so that no id recurs.
     tags: dict[int, tuple[Any, Use | Claim]] = field(default_factory=dict)
 

@@ -15,6 +15,7 @@ from decomp.solvers.base import Engine, Stage
 from decomp.solvers.general import GeneralEngine
 
 _FAR = 1e30
+_VAST = 1e5  # in standard units
 
 
 class ActiveSetEngine(Engine):
@@ -54,16 +55,17 @@ class ActiveSetEngine(Engine):
 
     def fit(self, L: Array) -> Curve:
         bound = float(self.stage.bound(L))
-        if self.kernel.two_sided:
-            # From a cold start, switches between the two bounds move a cell at a time.
-            nearest = max((known for known in self._solved if known <= bound), default=0.0)
-            while 4 * (nearest := 4 * max(nearest, 1.0)) < bound:
-                self._solve(nearest)
+        # From a cold start, switches between two bounds move a cell at a time, and a vast bound
+        # swamps the data. So such bounds are reached in steps.
+        step, least = (4.0, 1.0) if self.kernel.two_sided else (100.0, _VAST)
+        nearest = max((known for known in self._solved if known <= bound), default=0.0)
+        while 4 * (nearest := step * max(nearest, least)) < bound:
+            self._solve(nearest)
         c = self._solve(bound)
         if c is None:
             general = GeneralEngine(replace(self.stage, solver="clarabel"), self.sample, self.basis)
-            self.name = general.name
-            return general.fit(L)
+            curve, self.name = general.fit(L), general.name
+            return curve
         c = self.kernel.sign * c[-len(self.basis) :][:: self._direction]
         basis = self.basis
         if basis.degree == 1 and len(c) > 1000:
@@ -72,7 +74,12 @@ class ActiveSetEngine(Engine):
             kept = np.ones(len(c), bool)
             kept[2:-2] = kinks[2:] | kinks[1:-1] | kinks[:-2]
             basis, c = Spline(basis.breaks[kept], 1), c[kept]
-        return self.stage.curve(basis, c, L)
+        return self.tamed(self.stage.curve(basis, c, L), self.sample.x)
+
+    def _objective(self, c: Array) -> float:
+        """The squared error, less that of f = 0."""
+        terms = [self.G[: len(c) - d, d] * c[d:] @ c[: len(c) - d] for d in range(self.G.shape[1])]
+        return float(2 * sum(terms) - terms[0] - 2 * self.b @ c)
 
     def _solve(self, L: float) -> Array | None:
         if self._solved:
@@ -85,6 +92,14 @@ class ActiveSetEngine(Engine):
         high = -low if self.kernel.two_sided else self._open
         if not minimise(self.G, self.b, self.W, low, high, c, u, side):
             return None
+        if self.kernel.k > 2 and L >= 0:
+            # Its tolerances are relative, so at high orders a vast error can pass them.
+            tighter = max((known for known in self._solved if known <= L), default=None)
+            ceiling = (
+                0.0 if tighter is None else min(self._objective(self._solved[tighter][0]), 0.0)
+            )
+            if not self._objective(c) <= ceiling + 1e-6 * self.G[:, 0].sum():
+                return None
         if len(c) > 10_000:
             self._solved.clear()  # keeps memory linear in the rows
         self._solved[L] = c, u, side

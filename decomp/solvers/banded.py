@@ -77,7 +77,15 @@ class Banded:
         V = np.where(below, -1.0, 1.0)[:, None] * self.entries[at]
         h = np.where(below, -low[at], high[at])
         most = 0.0 if budget is None else max(budget, _LEAST_BUDGET * self.room[absolute].sum())
-        problem = np.ascontiguousarray(root.T), moments, self.first[at], V, h, kind[at], self.room[at]
+        problem = (
+            np.ascontiguousarray(root.T),
+            moments,
+            self.first[at],
+            V,
+            h,
+            kind[at],
+            self.room[at],
+        )
         for gap in [_ROUGH_GAP] if rough else _GAPS:
             c, solved = minimise(*problem, price / 2, most, gap * G[:, 0].sum())
             if solved and (rough or self.rows.hold(c[place], *limits)):

@@ -10,6 +10,7 @@ import numpy as np
 from decomp.arrays import Array
 from decomp.bases.arcs import arcs
 from decomp.bases.curve import Curve
+from decomp.bases.ends import without_swings
 from decomp.bases.spline import Spline
 from decomp.data.samples import Sample
 from decomp.errors import EmptyClassError
@@ -75,6 +76,17 @@ class Engine(ABC):
             except EmptyClassError:
                 continue  # another L may leave room
         return losses
+
+    def tamed(self, curve: Curve, x: Array) -> Curve:
+        """A fit at distinct sorted x, without its swings across wide gaps if a bound is searched.
+
+        A spike at the edge of a gap sends every member of the class that fits it far away. A class
+        with given bounds is a promise, and is kept.
+        """
+        trace = self.stage.trace
+        if trace.order == 1 or not trace.only_bounds or all(c.given for c in trace.constants):
+            return curve
+        return curve if trace.variation else without_swings(curve, x)
 
     def scores(self, curve: Curve, tests: Sequence[Sample]) -> list[float]:
         score = self.stage.loss.score

@@ -12,6 +12,7 @@ from decomp.shapes.bounds import DerivativeBound
 from decomp.shapes.trace import SMOOTH_CELLS
 from decomp.solvers.active_set import ActiveSetEngine
 from decomp.solvers.base import Engine, Stage
+from decomp.solvers.branching import Branches
 from decomp.solvers.condensing import training_rows
 from decomp.solvers.general import ExpressionEngine, GeneralEngine
 from decomp.solvers.isotonic import IsotonicEngine, LipschitzEngine
@@ -21,6 +22,7 @@ from decomp.solvers.other_losses import (
     ReweightedEngine,
 )
 from decomp.solvers.reweighting import ranking_tolerance
+from decomp.solvers.unions import UnimodalEngine, UnionEngine, unimodal_sign
 
 MOST_KNOTS = 10_000  # for a class without a kernel, unless a solver is named
 
@@ -45,12 +47,18 @@ def make_engine(
     stage: Stage, sample: Sample, rows: Mask | None = None, bins: Index | None = None
 ) -> Engine:
     """The engine for some rows of a sample. Given the ends of `bins`, it may fit their means."""
+    if stage.trace.choices and not stage.trace.penalised:
+        return _union(stage, sample, rows, bins)
     kernel = kernel_bound(stage)
     if kernel and has_path_kernel(stage):
         return IsotonicEngine(stage, sample, rows, kernel.sign)
     cells = SMOOTH_CELLS if bins is None else min(max(len(bins) // 2, 64), SMOOTH_CELLS)
     if type(stage.loss) is Squared:
-        if bins is not None and rows is not None and not (kernel or stage.trace.only_bounds):
+        if (
+            bins is not None
+            and rows is not None
+            and not (kernel or stage.trace.only_bounds or stage.trace.choices)
+        ):
             # On one basis, the folds share their compiled constraints.
             basis = basis_for(stage, sample.pooled(None, bins).x, cells)
             return GeneralEngine(stage, sample.pooled(rows), basis)
@@ -63,6 +71,15 @@ def basis_for(stage: Stage, x: Array, cells: int = SMOOTH_CELLS) -> Spline:
     """The basis for a class at distinct sorted x."""
     most = MOST_KNOTS if kernel_bound(stage) is None and stage.solver == "auto" else np.inf
     return stage.trace.basis(x, stage.units, most, cells, corners=cells >= SMOOTH_CELLS)
+
+
+def _union(stage: Stage, sample: Sample, rows: Mask | None, bins: Index | None) -> Engine:
+    squared = type(stage.loss) is Squared
+    train = sample.pooled(rows, bins) if squared else training_rows(stage, sample, rows, bins)
+    branches = Branches(stage, train.pooled().x)
+    if squared and stage.solver == "auto" and (sign := unimodal_sign(branches)):
+        return UnimodalEngine(stage, train, sign)
+    return UnionEngine(branches, train, lambda branch: make_engine(branch, sample, rows, bins))
 
 
 def _least_squares(stage: Stage, pooled: Sample, cells: int) -> Engine:

@@ -16,7 +16,7 @@ from decomp.solvers.base import Engine, Stage
 from decomp.solvers.program import Program
 
 _GAPS = (1e-6, 1e-5, 5e-5)
-_FEW_CELLS = 250
+_FEWEST_CELLS = 10
 
 
 class GeneralEngine(Engine):
@@ -47,7 +47,7 @@ class GeneralEngine(Engine):
                 raise
             return self.fit(L, rough)
         self.name = self.program.name + self._note
-        return self.stage.curve(self.basis, c, L)
+        return self.tamed(self.stage.curve(self.basis, c, L), self.sample.x)
 
     def _coarsen(self) -> bool:
         """Pose a problem that is easier to solve and nearly the same, if there is one."""
@@ -58,9 +58,12 @@ class GeneralEngine(Engine):
         if gap := next((g for g in _GAPS if np.diff(inner).min(initial=1.0) <= g / 2), None):
             basis = Spline(np.unique(np.r_[breaks[:5], separated(inner, gap), breaks[-5:]]), degree)
             self._note = f", with knots closer than {gap:g} of the range merged"
-        else:  # or else there are far more knots than rows to hold them
-            basis = self.stage.trace.basis(self.sample.x, self.stage.units, np.inf, _FEW_CELLS)
-            if len(basis) > len(self.basis) / 2 or len(self.sample) > _FEW_CELLS:
+        else:  # or else there are far more knots than can be solved for at this order
+            cells = len(breaks) // 4
+            if cells < _FEWEST_CELLS or degree == 1:
+                return False
+            basis = self.stage.trace.basis(self.sample.x, self.stage.units, np.inf, cells, False)
+            if len(basis) >= len(self.basis):
                 return False
             self._note = f", on {len(basis.breaks)} knots"
         self._pose(self.sample, basis)

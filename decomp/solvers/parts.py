@@ -79,6 +79,14 @@ class Part:
             declared.assign(L)
             return compiled(self._problems[penalised], declared.unknown.variables)
 
+    def penalty(self, L: Array, c: Array) -> float:
+        """Its value in standard units."""
+        with CVXPY_LOCK:
+            declared = self.declared(True)
+            if declared.penalty is None:
+                return 0.0
+            return float(declared.value(declared.penalty, L, c)[0]) / self.stage.loss_unit
+
     def broken(self, L: Array, c: Array) -> str | None:
         """What is wrong with a fit by the declared constraints, if anything."""
         if self.stage.trace.only_bounds and not self.stage.trace.variation:

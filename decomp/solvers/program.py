@@ -9,10 +9,13 @@ from scipy import sparse
 from scipy.sparse.linalg import lsqr
 
 from decomp.arrays import Array
+from decomp.bases.spline import Spline
 from decomp.errors import SolverError
 from decomp.shapes.base import CVXPY_LOCK
+from decomp.shapes.trace import Trace
 from decomp.shapes.unknown import Basis, derivative_unit
 from decomp.solvers.base import Stage
+from decomp.solvers.branching import Branches, Found
 from decomp.solvers.conic import Cones, Conic
 from decomp.solvers.linear import solve_dense
 from decomp.solvers.parts import Part
@@ -48,6 +51,11 @@ class Program:
             else f"{solver.upper()}, then Clarabel if needed"
         )
         self._posed: tuple[Any, cp.Problem, list[cp.Variable]] | None = None
+        self._union: tuple[int, Branches, dict[Trace, Program]] | None = None
+        for j, (stage, basis) in enumerate(parts):
+            if stage.trace.choices:
+                x = basis.breaks if isinstance(basis, Spline) else basis.nodes
+                self._union = j, Branches(stage, x), {}
 
     def solve_quadratic(
         self,
@@ -66,6 +74,14 @@ class Program:
         """
         weight = 0.0 if constraints_only else self._weight(n)
         Ms = self._leading(len(b)) if maps is None else list(maps)
+        if self._union:
+
+            def branch(program: Program) -> Found:
+                beta = program.solve_quadratic(H, b, Ls, maps, constraints_only, n, rough)
+                found = [beta if M is None else M @ beta for M in Ms]
+                return beta @ (H @ beta - 2 * b) + program._penalty(weight, Ls, found), beta
+
+            return self._best(branch, rough)
         budgets = any(
             p.stage.trace.variation and p.stage.trace.variation.budget for p in self.parts
         )
@@ -93,8 +109,8 @@ class Program:
             price, budget = 0.0, None
             if variation:
                 unit = derivative_unit(stage.units, (variation.order,))
-                budget = variation.at(L) / unit if variation.budget else None
-                price = n * variation.at(L) * unit / stage.loss_unit
+                budget = variation.size.at(L) / unit if variation.budget else None
+                price = n * variation.size.at(L) * unit / stage.loss_unit
             solvable = price >= 0  # or else cvxpy says what is wrong
             c = part.banded.solve(G, b, L, rough, price, budget) if solvable else None
             if c is not None and (rough or not part.broken(L, c)):
@@ -117,6 +133,22 @@ class Program:
         Those should be of order 1. The problem is compiled again only for another objective.
         """
         weight = 0.0 if constraints_only else self._weight(n)
+        if self._union:
+
+            def branch(program: Program) -> Found:
+                found = program.solve(objective, Ls, constraints_only, n, rough)
+                assert program._posed is not None
+                _, problem, variables = program._posed
+                return float(problem.objective.expr.value), (
+                    found,
+                    [(v, v.value) for v in variables],
+                )
+
+            with CVXPY_LOCK:  # the objective's value is read from shared variables
+                best, values = self._best(branch, rough)
+            for variable, value in values:
+                variable.save_value(value)
+            return best
 
         def solve() -> tuple[list[Array], list[Array]]:
             with CVXPY_LOCK:
@@ -152,6 +184,26 @@ class Program:
             own += unknown.variables
         problem = cp.Problem(cp.Minimize(cost), constraints + list(further))
         return problem, list({variable.id: variable for variable in own}.values())
+
+    def _best(self, solve: Callable[["Program"], Found], rough: bool) -> Any:
+        """The best answer over the branches of one union. Their programs deal with any other."""
+        assert self._union is not None
+        j, branches, programs = self._union
+
+        def branch(stage: Stage) -> Found:
+            if stage.trace not in programs:
+                parts = [(part.stage, part.basis) for part in self.parts]
+                parts[j] = stage, parts[j][1]
+                programs[stage.trace] = Program(parts, self.solver)
+            found = solve(programs[stage.trace])
+            self.name = f"{programs[stage.trace].name}, in the best branch"
+            return found
+
+        return branches.best(branch, rough)
+
+    def _penalty(self, weight: float, Ls: Sequence[Array], found: Sequence[Array]) -> float:
+        each = zip(self.parts, Ls, found, strict=True)
+        return weight and weight * sum(part.penalty(L, c) for part, L, c in each)
 
     def _weight(self, n: float | None) -> float:
         if not any(part.stage.trace.penalised for part in self.parts):

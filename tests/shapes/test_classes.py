@@ -1,5 +1,7 @@
 """Fits lie in their class: at the data, between them, and beyond them."""
 
+from itertools import pairwise
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -53,10 +55,44 @@ def test_predictions_between_the_data_lie_in_the_class(shape, limits, data):
 )
 def test_a_declared_shape_continues_outside_the_data(orders):
     first, *rest = (C(k) if sign > 0 else -C(k) for k, sign in orders.items())
-    model = ShapeRegressor(first & rest[0] if rest else first).fit(*wave(80))
+    x, y, w = wave(80)
+    model = ShapeRegressor(first & rest[0] if rest else first).fit(x, y, w)
     for k, sign in orders.items():
-        found = sign * derivative(model, k, -1, 2, 61)
-        assert found.min() > -1e-6 * max(found.max(), 1)
+        # At order 3 and up these data give a spike at an end, which the tail does not follow.
+        ends = [-1, 2] if k < 3 else [-1, x.min(), x.max(), 2]
+        for low, high in pairwise(ends):
+            found = sign * derivative(model, k, low, high, 61 if k < 3 else 21)
+            assert found.min() > -1e-6 * max(found.max(), 1)
+
+
+@pytest.mark.parametrize(
+    ("shape", "extrapolate"), [(C(2), "auto"), (C(3), "auto"), (F(2, L=1.0), "linear")], ids=repr
+)
+def test_a_tail_does_not_follow_a_spike_at_the_end(shape, extrapolate):
+    for seed in range(40):
+        rng = np.random.default_rng(seed)
+        x = rng.uniform(0, 10, 300)
+        (found,) = fitted(shape, x, rng.normal(0.2 * x**2), at=[11], extrapolate=extrapolate)
+        assert 21 < found < 29
+
+
+@pytest.mark.parametrize("shape", [F(2), F(3), F(4), Sigma(2), F(1) & F(2)], ids=repr)
+def test_a_searched_class_does_not_swing_across_a_wide_gap(shape):
+    for seed in range(4):
+        rng = np.random.default_rng(seed)
+        x = rng.random(200) + 9 * (np.arange(200) % 2)
+        y = rng.normal(np.sin(5 * x), 0.3)
+        found = fitted(shape, x, y, at=np.linspace(1, 9, 500))
+        assert y.min() - np.ptp(y) / 4 < found.min() < found.max() < y.max() + np.ptp(y) / 4
+
+
+@pytest.mark.parametrize(("k", "L"), [(4, 1e16), (6, 1e8), (6, 1e16)])
+def test_a_looser_bound_never_fits_worse_on_tight_clusters(k, L):
+    rng = np.random.default_rng(400)
+    x = rng.integers(0, 5, 400) + 1e-5 * rng.standard_normal(400)
+    y = rng.normal(np.sin(7 * np.argsort(np.argsort(x)) / 400), 0.2)
+    loose, tight = (ShapeRegressor(F(k, L=own / 4**k)).fit(x, y).score(x, y) for own in (L, 1.0))
+    assert loose > tight - 0.01
 
 
 def test_of_two_orders_in_conflict_outside_the_data_the_lower_is_kept():

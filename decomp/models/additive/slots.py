@@ -19,7 +19,7 @@ from decomp.models.terms import Placed
 from decomp.selection.search import Path
 from decomp.shapes.base import Shape
 from decomp.shapes.bounds import DerivativeBound
-from decomp.shapes.roughness import Roughness
+from decomp.shapes.penalties import Roughness
 from decomp.shapes.smooth import Auto, Unpenalised
 from decomp.shapes.terms import Categorical, Linear
 from decomp.shapes.trace import Trace, trace

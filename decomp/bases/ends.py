@@ -1,0 +1,39 @@
+"""What a fit does where there are no data: beyond their ends, and in wide gaps between them."""
+
+import numpy as np
+from numpy.polynomial.polynomial import polyfit
+
+from decomp.arrays import Array
+from decomp.bases.curve import Curve
+
+WIDE = 1 / 20  # share of the range of x, from which a gap counts
+_WINDOW = 1 / 5  # share of the range, for each degree, on which a tail is fitted
+
+
+def steady_terms(curve: Curve, side: int, degree: int) -> Array:
+    """The Taylor coefficients from 1 to `degree` at the left (-1) or right (1) end, less any spike.
+
+    Least squares lets the last point or two keep their noise, at any slope. So each may differ from
+    that of a polynomial fit to the last window by no more than it differs in the window before.
+    """
+    end, width = curve.breaks[-(side > 0)], min(degree * _WINDOW, 0.5) * np.ptp(curve.breaks)
+    terms, t = curve.end_terms(side)[1 : degree + 1], (np.arange(100) + 0.5) / 100
+    if not width or not degree:
+        return terms
+    fits = (polyfit(t, curve(end - side * width * (j + t)), degree) for j in (0, 1))
+    last, before = (fit[1:] / (-side * width) ** np.arange(1, degree + 1) for fit in fits)
+    return terms.clip(last - abs(last - before), last + abs(last - before))
+
+
+def without_swings(curve: Curve, x: Array) -> Curve:
+    """The curve, but straight across each wide gap in sorted x where it strays from its range."""
+    gaps = [x[j : j + 2] for j in np.flatnonzero(x[1:] - x[:-1] > WIDE * (x[-1] - x[0]))]
+    if not gaps:
+        return curve
+    f = curve(x)
+    low, high = f.min() - np.ptp(f) / 4, f.max() + np.ptp(f) / 4
+    for a, b in gaps:
+        inside = curve(np.linspace(a, b, 200))
+        if inside.min() < low or inside.max() > high:
+            curve = curve.bridged(a, b)
+    return curve
