@@ -8,13 +8,14 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
+from cvxpy import installed_solvers
 from joblib import cpu_count
 from numba.core.event import Event, Listener, install_listener
 from sklearn.utils import check_random_state
 from tqdm.std import TqdmDefaultWriteLock, tqdm
 
 from decomp.losses import Loss, Squared
-from decomp.selection.selectors import SELECTORS
+from decomp.selection.selectors import read_selector
 
 
 @dataclass(frozen=True)
@@ -24,7 +25,7 @@ class Settings:
     loss: Loss = field(default_factory=Squared)
     cv: Any = 5
     refit: bool = True
-    selector: str = "mean"
+    selector: Any = "mean"
     solver: str = "auto"
     extrapolate: str = "auto"
     correlation: Any = "auto"
@@ -33,8 +34,11 @@ class Settings:
     tick: Callable[[int], object] = int
 
     def __post_init__(self) -> None:
-        _one_of("selector", self.selector, SELECTORS)
-        _one_of("solver", self.solver, ["auto", "clarabel", "osqp"])
+        read_selector(self.selector)
+        if isinstance(self.solver, str):
+            object.__setattr__(self, "solver", self.solver.lower())
+        if self.solver != "auto":
+            _one_of("solver", self.solver, ["auto", *map(str.lower, installed_solvers())])
         _one_of("extrapolate", self.extrapolate, ["auto", "constant", "linear", "raise"])
         _one_of("refit", self.refit, [True, False])
         if isinstance(self.cv, Iterator):  # a fit may go through its splits many times

@@ -1,15 +1,16 @@
 """The two-stage solver: fit at each L on some rows, and choose L on the others."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from typing import Generic, Protocol, TypeVar
 
 import numpy as np
+from scipy.stats import rankdata
 
 from decomp.arrays import Array, Mask
 from decomp.selection.search import Grid, Path, search
-from decomp.selection.selectors import SELECTORS
+from decomp.selection.selectors import read_selector
 from decomp.selection.splits import Split
 from decomp.settings import Settings
 
@@ -68,6 +69,8 @@ def cross_validate(task: Searchable, splits: Sequence[Split], settings: Settings
     """Search L by the held-out loss of all splits together."""
     folds = settings.map(task.held_out, splits)
 
+    by_fold: dict[tuple[float, ...], Array] = {}
+
     @cache
     def weights(blocks: int) -> Array:
         return np.sum([[task.w[rows].sum() for rows in s.blocks(blocks)] for s in splits], axis=0)
@@ -78,8 +81,20 @@ def cross_validate(task: Searchable, splits: Sequence[Split], settings: Settings
             settings.tick(len(Ls))
             return losses
 
-        totals, filled = np.sum(settings.map(solve, folds), axis=0), weights(blocks) > 0
+        each = np.array(settings.map(solve, folds))
+        by_fold.update(zip(map(tuple, Ls.tolist()), each.sum(axis=2).T, strict=True))
+        totals, filled = each.sum(axis=0), weights(blocks) > 0
         return totals[:, filled] / weights(blocks)[filled], weights(blocks)[filled]
 
     rows = sum(len(split.test) for split in splits)
-    return search(evaluate, task.grids, SELECTORS[settings.selector], rows)
+    selector = read_selector(settings.selector)
+    path = search(evaluate, task.grids, selector, rows)
+    sizes = np.array([task.w[split.test].sum() for split in splits])
+    losses = (
+        np.array([by_fold[tuple(L)] for L in path.Ls.tolist()])[:, sizes > 0] / sizes[sizes > 0]
+    )
+    met = np.flatnonzero(np.isfinite(path.loss))
+    ranks = [rankdata(g.richness(L)) for g, L in zip(task.grids, path.Ls[met].T, strict=True)]
+    stage = getattr(task, "stage", None)  # a user's selector sees the user's units
+    row = selector.review(losses[met] * (stage.loss_unit if stage else 1.0), np.sum(ranks, axis=0))
+    return replace(path, best=path.best if row is None else path.Ls[met[row]], folds=losses)

@@ -1,9 +1,10 @@
-"""Draw the README's picture and the catalogue of classes: python docs/draw_figures.py"""
+"""Draw the README's picture, the catalogue and the gallery: python docs/draw_figures.py"""
 
 from pathlib import Path
 
 import matplotlib.pyplot as plt
 import numpy as np
+from gallery_examples import CURVES, SURFACES, example
 
 from decomp import Bounded, C, F, Periodic, ShapeRegressor, Sigma, Through
 
@@ -36,3 +37,18 @@ if __name__ == "__main__":
         ax.plot(grid, ShapeRegressor(shape).fit(x, y).predict(grid), lw=2)
         ax.set(title=title, xticks=[], yticks=[])
     figure.savefig(FOLDER / "classes.png", dpi=90)
+
+    figure, axes = plt.subplots(5, 4, figsize=(12, 11.5), layout="constrained")
+    for ax, title in zip(axes.flat, CURVES | SURFACES, strict=True):
+        shape, x, y = example(title, 250 if title in CURVES else 600)
+        model, grid = ShapeRegressor(shape).fit(x, y), np.linspace(x.min(0), x.max(0), 400)
+        if title in SURFACES:
+            a, b = np.meshgrid(*grid[::4].T)
+            f = model.predict(np.column_stack([a.ravel(), b.ravel()]))
+            ax.contourf(a, b, f.reshape(a.shape), 12, cmap="Blues")
+        else:
+            grid = np.unique(x) if "groups" in title else grid
+            ax.plot(x, y, ".", c="0.7", ms=4)
+            ax.plot(grid, model.predict(grid), "o" if "groups" in title else "-", lw=2)
+        ax.set(title=title, xticks=[], yticks=[])
+    figure.savefig(FOLDER / "gallery.png", dpi=80)

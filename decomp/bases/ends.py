@@ -35,5 +35,11 @@ def without_swings(curve: Curve, x: Array) -> Curve:
     for a, b in gaps:
         inside = curve(np.linspace(a, b, 200))
         if inside.min() < low or inside.max() > high:
-            curve = curve.bridged(a, b)
+            curve = _bridged(curve, np.array([a, b]))
     return curve
+
+
+def _bridged(curve: Curve, ends: Array) -> Curve:
+    inside = np.array([[0.0], [1.0], [0.0]])
+    weights = [Curve(ends, 1 - inside), Curve(ends, inside)]
+    return Curve.combine([curve, Curve.through(ends, curve(ends))], weights)

@@ -33,6 +33,14 @@ class ShapeEstimator(BaseEstimator):
         """Each L that was tried, and its mean held-out `loss`."""
         return self._fitted().path
 
+    @property
+    def fold_losses_(self) -> pd.DataFrame:
+        """For each row of `path_`, the mean held-out loss in each fold. For one class only."""
+        sums = self._fitted().sums
+        if len(sums) != 1 or not sums[0][1].alone:
+            raise AttributeError("fold_losses_ is kept for a model of one class; see path_.")
+        return pd.DataFrame(sums[0][1].terms[0].search.folds).rename_axis(columns="fold")
+
     def components(self, X: Any) -> pd.DataFrame:
         """The fit and its parts at each row of X.
 

@@ -63,7 +63,7 @@ class ShapeClassifier(ClassifierMixin, Predictor):
         cv: Any = 5,
         correlation: Any = "auto",
         refit: bool = True,
-        selector: str = "mean",
+        selector: Any = "mean",
         solver: str = "auto",
         extrapolate: str = "auto",
         random_state: Any = 0,

@@ -66,7 +66,7 @@ class ShapeDensity(DensityMixin, ShapeEstimator):
         support: Any = None,
         cv: Any = 5,
         refit: bool = True,
-        selector: str = "mean",
+        selector: Any = "mean",
         solver: str = "auto",
         random_state: Any = 0,
         n_jobs: int | None = None,

@@ -81,7 +81,7 @@ class ShapeIVRegressor(RegressorMixin, ShapeEstimator):
         smoothing: float = 1.0,
         cv: Any = 5,
         refit: bool = True,
-        selector: str = "mean",
+        selector: Any = "mean",
         solver: str = "auto",
         extrapolate: str = "auto",
         random_state: Any = 0,

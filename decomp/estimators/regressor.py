@@ -39,11 +39,13 @@ class ShapeRegressor(RegressorMixin, IntervalPredictor):
         independent, which suits filling holes in a series.
     refit : bool
         Fit all rows at the chosen L. Otherwise, average the fits on the training parts.
-    selector : {"mean", "median_of_means"}
-        How held-out losses pick L. The second withstands heavy tails.
-    solver : {"auto", "clarabel", "osqp"}
-        "auto" takes an exact kernel where there is one, and searches L on binned rows. A named
-        solver gets the full cvxpy problem.
+    selector : {"mean", "median_of_means", "one_se"} or callable
+        How held-out losses pick L. The second withstands heavy tails, and the third takes the
+        simplest fit within a standard error of the best. A function gets the mean loss of each
+        candidate (rows, increasing) in each fold (columns), and returns a row.
+    solver : str
+        "auto" takes an exact kernel where there is one, and searches L on binned rows. Any solver
+        that cvxpy has installed, such as "clarabel" or "osqp", gets the full cvxpy problem.
     extrapolate : {"auto", "constant", "linear", "raise"}
         What to predict outside the data. "auto" keeps a declared shape (constant for a monotone
         class, linear for a convex one) and holds the end value of a relaxed class.
@@ -84,7 +86,7 @@ class ShapeRegressor(RegressorMixin, IntervalPredictor):
         cv: Any = 5,
         correlation: Any = "auto",
         refit: bool = True,
-        selector: str = "mean",
+        selector: Any = "mean",
         solver: str = "auto",
         extrapolate: str = "auto",
         random_state: Any = 0,

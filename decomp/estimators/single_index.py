@@ -49,7 +49,7 @@ class SingleIndexRegressor(RegressorMixin, ShapeEstimator):
         *,
         cv: Any = 5,
         refit: bool = True,
-        selector: str = "mean",
+        selector: Any = "mean",
         solver: str = "auto",
         extrapolate: str = "auto",
         random_state: Any = 0,

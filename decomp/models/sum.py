@@ -1,6 +1,6 @@
 """The fitted model: an intercept plus terms."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
 import numpy as np
@@ -217,7 +217,7 @@ def class_model(
     rows: Rows | None,
 ) -> Sum:
     """A member of one class, alone. The losses of its `search` are in standard units."""
-    search = replace(search, loss=stage.loss.in_units(search.loss, stage.units.y))
+    search = search.converted(lambda loss: stage.loss.in_units(loss, stage.units.y))
     names = (constant.name for constant in stage.trace.constants)
     tuned, note = dict(zip(names, search.best.tolist(), strict=True)), FLAT * bool(flat)
     term = FittedTerm(

@@ -65,16 +65,16 @@ def draw_points(ax: Axes, column: Column, x: Array, y: Array) -> None:
     )
 
 
-def draw_path(ax: Axes, L: Array, loss: Array, best: float) -> None:
-    """The validation curve, with the chosen L marked."""
+def draw_path(ax: Axes, L: Array, loss: Array, best: float, name: str = "L") -> None:
+    """The validation curve, with the chosen value of a constant marked."""
     finite = np.isfinite(loss)
     L, loss = L[finite], loss[finite]
     ax.plot(L, loss, ".-", color=FIT, ms=4, lw=1)
-    ax.axvline(best, color=SECOND, ls="--", lw=1, label=f"L = {best:.3g}")
+    ax.axvline(best, color=SECOND, ls="--", lw=1, label=f"{plain(name)} = {best:.3g}")
     if L.any():
         ax.set_xscale("symlog", linthresh=10 ** np.ceil(np.log10(np.abs(L[L != 0]).min())))
         ax.set_xlim(left=None if L.min() else 0)
     if loss.min() > 0 and loss.max() > 10 * loss.min():
         ax.set_yscale("log")
-    ax.set(xlabel="L", ylabel="held-out loss", title="Validation curve")
+    ax.set(xlabel=plain(name), ylabel="held-out loss", title="Validation curve")
     ax.legend(frameon=False)

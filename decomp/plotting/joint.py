@@ -36,7 +36,7 @@ def plot_joint(model: Model, data: Data, loss: Loss) -> Figure:
         figure.suptitle(f"{plain(title)}, along each column", wrap=True)
     for ax, j in zip(axes[views:], varied, strict=True):
         rows = _line(path, j)
-        draw_path(ax, path.Ls[rows, j], path.loss[rows], path.best[j])
+        draw_path(ax, path.Ls[rows, j], path.loss[rows], path.best[j], model.path.columns[j])
         ax.set_xlabel(plain(term.L_names[j]))
     return figure
 

@@ -56,5 +56,7 @@ def plot_univariate(model: Model, data: Data) -> Figure:
     for ax, j in zip(axes[1 + relaxed :], varied, strict=True):
         # With several L, each value shows its best loss over the others.
         profile = model.path.groupby(path.Ls[:, j])["loss"].min()
-        draw_path(ax, profile.index.to_numpy(), profile.to_numpy(), path.best[j])
+        draw_path(
+            ax, profile.index.to_numpy(), profile.to_numpy(), path.best[j], model.path.columns[j]
+        )
     return figure

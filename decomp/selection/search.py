@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from itertools import pairwise
 
 import numpy as np
@@ -52,6 +52,10 @@ class Grid:
         values = self.origin + self.unit * steps
         return values if self.signed else np.maximum(values, 0.0)
 
+    def richness(self, values: Array) -> Array:
+        """Increases with how much a value lets the fit vary."""
+        return -values if self.falling else np.abs(values - self.origin)
+
     @property
     def loose(self) -> float:
         """A value that binds little."""
@@ -66,16 +70,24 @@ class Grid:
 
 @dataclass(frozen=True)
 class Path:
-    """Every L tried (rows, sorted), its mean held-out loss, and the one chosen."""
+    """Every L tried (rows, sorted), its mean held-out loss, and the one chosen.
+
+    `folds` has a column for the mean loss in each fold.
+    """
 
     Ls: Array
     loss: Array
     best: Array
+    folds: Array = field(default_factory=lambda: np.empty((0, 0)))
 
     @staticmethod
     def fixed(L: Array) -> "Path":
         """That of an L which needed no search."""
         return Path(np.empty((0, len(L))), np.empty(0), L)
+
+    def converted(self, convert: Callable[[Array], Array]) -> "Path":
+        """With its losses in other units."""
+        return replace(self, loss=convert(self.loss), folds=convert(self.folds))
 
     @property
     def chosen(self) -> float | Array:

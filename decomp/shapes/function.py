@@ -386,7 +386,8 @@ class Function:
             points = np.atleast_1d(x)
             if not (held and np.isfinite(points).all()):
                 points = np.array([units.column.locate(point) for point in points])
-            unknown.record.points.extend(points.tolist())
+            if not any(np.array_equal(points, own) for own in (self.x, self.centres)):
+                unknown.record.points.extend(points.tolist())
             return points, units.x.standard(points)[None], not np.ndim(x)
         if np.ndim(x) not in (1, 2) or np.shape(x)[-1] != len(self.columns):
             raise ShapeError(f"f(point) takes a value for each of {self.columns}, found {x!r}.")

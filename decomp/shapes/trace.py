@@ -38,6 +38,7 @@ from decomp.shapes.unknown import (
 )
 
 SMOOTH_CELLS = 1000  # of a basis of degree 2 or more
+_MOST_PAIRED = 2_200  # knots, which make five million constraints
 MOST_NODES = 2_500  # of a lattice
 # Uneven, so that a bound on differences is not mistaken for one on slopes.
 _UNEVEN = np.sort(np.append(np.arange(14) * (np.sqrt(5) - 1) / 2 % 1, 1.0))
@@ -64,6 +65,7 @@ class Trace:
     only_bounds: bool = False
     linear: bool = False
     budgeted: bool = False
+    paired: bool = False  # its constraints number about the square of the knots
     constrained: bool = False
     penalised: bool = False
     aligned: bool = False
@@ -109,16 +111,22 @@ class Trace:
         Up to order 2 it has a knot at each x, or at `most` of them. Otherwise it has about `cells`,
         as it does if the `corners` that a one-sided bound on f'' allows may be rounded.
         """
-        kinked = corners and self.degree == 2 and self.bends in ({1}, {-1})
-        smooth = self.degree > 1 and not kinked
-        breaks = thinned(x, cells if smooth else int(min(most / self.degree, len(x))))
+        kinked = corners and self.degree == 2 and self.bends in ({1}, {-1}) and not self.points_move
+        smooth, most = (
+            self.degree > 1 and not kinked,
+            min(most, _MOST_PAIRED if self.paired else most),
+        )
+        breaks = thinned(x, int(min(cells, most) if smooth else min(most / self.degree, len(x))))
         if self.cycle:
             breaks = np.union1d(breaks, [0.0, 1.0])
         points, inner = np.array(self.points), np.array(self.cuts)
-        if self.points_move and not smooth and len(breaks) > self.order:
-            inner = np.append(
-                inner, _run(self.shape, Spline(breaks, 1), units).unknown.record.points
-            )
+        if self.points_move and len(breaks) > self.order:
+            # Knots at the images of the knots, or the constraints would outnumber the coefficients.
+            points = np.array(_run(self.shape, Spline(breaks, 1), units).unknown.record.points)
+            if smooth:  # even knots are their own mirror image
+                ends = np.append(breaks, units.x.standard(points))
+                breaks = np.linspace(ends.min(), ends.max(), cells // 2 * 2 + 1)
+                points = np.array(self.points)
         if marked := len(points) + len(inner):
             breaks, inner = np.union1d(breaks, units.x.standard(points)), units.x.standard(inner)
             breaks = np.union1d(breaks, inner[(inner > breaks[0]) & (inner < breaks[-1])])
@@ -292,7 +300,7 @@ def _trial_basis(x: Array, cuts: Any, units: Units | Frame, again: bool = False)
             else (Scattered(x[:2]))
         )
     low, high = x.min(), max(x.max(), x.min() + 1e-4)
-    sites = np.append(low + (high - low) * _UNEVEN, x[:: max(len(x) // 500, 1)])
+    sites = np.append(low + (high - low) * _UNEVEN, x[:: max(len(x) // 250, 1)])
     if again or len(cuts):
         ends = np.union1d([low, high], units.x.standard(np.array(cuts)).clip(low, high))
         # No site but the ends recurs, so that points that follow f.x are told from fixed ones.
@@ -346,7 +354,8 @@ def _read(shape: Shape, declared: Declaration) -> Trace:
         on_values = all(u.method in ("values", "within") for c in others for u in record.uses(c))
         form = form_of(claims, recognised, record, d) if on_values else None
         kernel = None if others or any(b.constant is not None for b in recognised) else form
-    nonlinear = not all(arg.is_affine() for constraint in others for arg in constraint.args)
+    simple = cp.constraints.Inequality | cp.constraints.Equality
+    nonlinear = not all(isinstance(c, simple) and c.expr.is_affine() for c in others)
     return Trace(
         shape,
         _constants(declared),
@@ -357,6 +366,7 @@ def _read(shape: Shape, declared: Declaration) -> Trace:
         only_bounds=only_bounds,
         linear=not curved and all(affine_sides(declared, constraint) for constraint in others),
         budgeted=bool(priced) or nonlinear,
+        paired=sum(constraint.size for constraint in others) > unknown.c.size**2 / 4 > 25,
         constrained=bool(declared.constraints),
         penalised=penalty is not None,
         aligned=aligned,

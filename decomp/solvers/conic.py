@@ -119,7 +119,9 @@ def balance(A: sparse.csc_array, standard: Mask, dims: Cones) -> tuple[Array, Ar
     """
     entries = A.tocoo()
     i, j, size = entries.row, entries.col, np.abs(entries.data)
-    lengths = [length for kind in dims.lengths for length in kind]
+    power = np.flatnonzero(dims.kinds == 5).reshape(-1, 3)  # such a cone's rows may differ in units
+    lengths = [length for kind in dims.lengths[:5] for length in kind]
+    lengths += [1] * power.size + dims.lengths[6]
     cone = np.repeat(np.arange(len(lengths)), lengths)
     rows, columns = np.zeros(len(lengths)), standard.astype(float)
     for _ in range(8):
@@ -127,7 +129,9 @@ def balance(A: sparse.csc_array, standard: Mask, dims: Cones) -> tuple[Array, Ar
         if columns.all():
             break
         _fill(columns, j, size * rows[cone[i]])
-    return np.where(rows > 0, rows, 1.0)[cone], np.where(columns > 0, columns, 1.0)
+    rows, alpha = np.where(rows > 0, rows, 1.0)[cone], np.array(dims.p3d)
+    rows[power[:, 2]] = rows[power[:, 0]] ** alpha * rows[power[:, 1]] ** (1 - alpha)
+    return rows, np.where(columns > 0, columns, 1.0)
 
 
 def _fill(scales: Array, at: np.ndarray, sizes: Array) -> None:

@@ -9,7 +9,9 @@ import daqp
 import numpy as np
 from scipy import sparse
 
-from decomp.arrays import Array
+from decomp.arrays import Array, Index
+from decomp.solvers.conic import Cones, Conic
+from decomp.solvers.verified import solve_conic
 
 _DAQP_OPEN, _DAQP_EQUALITY = 1e30, 5  # its codes
 # In standard units: of any row, and of the total over rows in the units of `LinearRows.weights`.
@@ -65,3 +67,30 @@ def solve_dense(
     slack = np.where(z > 0, high, low)[binding] - A[binding] @ x
     stationary = np.abs(H @ x - b + z @ A).max() <= 1e-8 * size
     return x if stationary and np.abs(slack * z[binding]).sum() <= 1e-8 * size**2 else None
+
+
+def solve_generating(
+    H: Any, b: Array, rows: LinearRows, L: Array, start: Index, rough: bool
+) -> tuple[Array, Index]:
+    """The same by Clarabel, for far more rows than coefficients; and the rows that bind.
+
+    From the rows at `start`, it adds for each coefficient the worst row that it leads or ends.
+    """
+    A, (low, high) = rows.A, rows.limits(L)
+    used, P = np.union1d(start, np.flatnonzero(low == high)), sparse.csc_array(H)
+    while True:
+        equal = low[used] == high[used]
+        upper, lower = used[~equal & (high[used] < np.inf)], used[~equal & (low[used] > -np.inf)]
+        limits = np.concatenate([high[used[equal]], high[upper], -low[lower]])
+        M = sparse.vstack([A[used[equal]], A[upper], -A[lower]], format="csc")
+        conic = Conic(P, -b, M, limits, Cones(int(equal.sum()), len(upper) + len(lower)))
+        c = solve_conic(conic, np.arange(len(b)), polish=False, rough=rough)[0]
+        values, tolerance = A @ c, _ROW_ERROR * (1e3 if rough else 1)
+        errors = np.maximum(low - values, values - high)
+        binding, errors[used] = used[errors[used] > -_TOTAL_ERROR], 0.0
+        if not len(broken := np.flatnonzero(errors > tolerance)):
+            return c, binding
+        reach = np.minimum(np.abs(low[broken]), np.abs(high[broken]))
+        broken = broken[np.argsort(-errors[broken] / (reach + _TOTAL_ERROR))]
+        for ends in (A.indptr[broken], A.indptr[broken + 1] - 1):
+            used = np.union1d(used, broken[np.unique(A.indices[ends], return_index=True)[1]])

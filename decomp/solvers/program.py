@@ -17,7 +17,7 @@ from decomp.shapes.unknown import Basis, derivative_unit
 from decomp.solvers.base import Stage
 from decomp.solvers.branching import Branches, Found
 from decomp.solvers.conic import Cones, Conic
-from decomp.solvers.linear import solve_dense
+from decomp.solvers.linear import solve_dense, solve_generating
 from decomp.solvers.parts import Part
 from decomp.solvers.verified import compiled, solve_conic
 
@@ -51,6 +51,7 @@ class Program:
             else f"{solver.upper()}, then Clarabel if needed"
         )
         self._posed: tuple[Any, cp.Problem, list[cp.Variable]] | None = None
+        self._binding = np.empty(0, np.intp)
         self._union: tuple[int, Branches, dict[Trace, Program]] | None = None
         for j, (stage, basis) in enumerate(parts):
             if stage.trace.choices:
@@ -86,7 +87,12 @@ class Program:
             p.stage.trace.variation and p.stage.trace.variation.budget for p in self.parts
         )
         small = len(b) <= _MOST_DENSE // (1 + sparse.issparse(H))  # Clarabel gains from sparsity
-        if self.solver == "auto" and small and not (weight or budgets):
+        plain, first = self.solver == "auto" and not (weight or budgets), self.parts[0]
+        if plain and Ms[0] is None and first.stage.trace.paired and first.rows:
+            self.name = "Clarabel with constraint generation"
+            c, self._binding = solve_generating(H, b, first.rows, Ls[0], self._binding, rough)
+            return c
+        if plain and small:
             rows = [part.rows for part in self.parts]
             if all(rows):
                 dense = H.toarray() if sparse.issparse(H) else H
@@ -105,7 +111,12 @@ class Program:
         """`solve_quadratic` for one spline, where ``G[i, d]`` is the entry (i, i + d) of H."""
         (part,) = self.parts
         stage, variation = part.stage, part.stage.trace.variation
-        if self.solver == "auto" and (variation or len(b) >= _FEWEST_BANDED) and part.banded:
+        if (
+            self.solver == "auto"
+            and (variation or len(b) >= _FEWEST_BANDED)
+            and not stage.trace.paired
+            and part.banded
+        ):
             price, budget = 0.0, None
             if variation:
                 unit = derivative_unit(stage.units, (variation.order,))

@@ -4,7 +4,9 @@ import threading
 import warnings
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from itertools import pairwise
+from types import SimpleNamespace
 from typing import Any
 
 import clarabel
@@ -51,6 +53,21 @@ def solve_verified(
     conic, places = compiled(problem, variables)
     x = solve_conic(conic, np.concatenate(places), solver, polish, rough)[0]
     return [x[at].reshape(v.shape, order="F") for v, at in zip(variables, places, strict=True)]
+
+
+def solve_in_place(
+    problem: cp.Problem, variables: Sequence[cp.Variable], weight: float, solver: str
+) -> None:
+    """Solve as cvxpy would, but verified. `weight` times the objective must be of a fair size."""
+    conic, places = compiled(problem, variables)
+    weighted = replace(conic, P=weight * conic.P, q=weight * conic.q)
+    x, z = solve_conic(weighted, np.concatenate(places), solver)
+    value = x @ (conic.P @ x / 2 + conic.q)
+    found = SimpleNamespace(
+        status="Solved", x=x, z=z / weight, obj_val=value, solve_time=None, iterations=None
+    )
+    with CVXPY_LOCK:
+        problem.unpack_results(found, *problem.get_problem_data(cp.CLARABEL, solver_opts={})[1:])
 
 
 def solve_conic(

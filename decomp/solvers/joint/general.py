@@ -5,10 +5,16 @@ import numpy as np
 from scipy import sparse
 
 from decomp.arrays import Array
-from decomp.bases.lattice import Scattered
+from decomp.bases.lattice import Lattice, Scattered
 from decomp.data.points import Points
 from decomp.solvers.joint.base import JointEngine, JointStage, Surface
 from decomp.solvers.program import Program
+
+
+def lattice_ties(lattice: Lattice, x: Array) -> sparse.csr_array:
+    """Rows whose small squares make nodes with little or no data follow their neighbours."""
+    steps = [lattice.differences([j], divided=False) for j in range(x.shape[1])]
+    return sparse.vstack(steps, format="csr") * np.sqrt(1e-8 if lattice.holds(x) else 1e-2)
 
 
 class GeneralJointEngine(JointEngine):
@@ -26,10 +32,7 @@ class GeneralJointEngine(JointEngine):
         if lattice is not None:
             self._note = f", on a {' x '.join(str(len(axis)) for axis in lattice.axes)} lattice"
             self.design = lattice.design(x)
-            # Nodes with little or no data follow their neighbours.
-            steps = [lattice.differences([j], divided=False) for j in range(x.shape[1])]
-            on_nodes = np.isin(self.design.data, [0.0, 1.0]).all()
-            self.ties = sparse.vstack(steps) * np.sqrt(1e-8 if on_nodes else 1e-2)
+            self.ties = lattice_ties(lattice, x)
         self.program = Program([(stage, lattice or Scattered(x))], stage.solver)
         self.name = self.program.name + self._note
         self._w, self._gram = np.empty(0), sparse.csr_array((0, 0))
