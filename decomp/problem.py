@@ -1,5 +1,6 @@
 """Stage one as a cvxpy problem, for those who want to read it or solve it themselves."""
 
+from copy import copy
 from dataclasses import dataclass
 from typing import Any
 
@@ -135,7 +136,10 @@ def stage_one(
     constants = (constant for own in posed for constant in own.stage.trace.constants)
     for L, constant in zip(parameters, constants, strict=True):
         L.value = (constant.given or [0.0])[0]
-    functions = {t.name: function_of(u) for t, u in zip(terms, unknowns, strict=True)}
+    functions = {}
+    for term, unknown in zip(terms, map(copy, unknowns), strict=True):
+        unknown.lifted = False  # so that any derivative has a value, asked for or not
+        functions[term.name] = function_of(unknown)
     return StageOne(problem, functions, parameters, fitted, variables, total / loss_unit)
 
 

@@ -50,7 +50,7 @@ def test_the_value_and_the_duals_are_its_own_and_in_the_user_s_units(scale):
         (F(2, L=9.0).on("a") + C(1).on("b", by="c"), "squared"),
         (Monotone().on("a", "b") + Linear().on("c"), "squared"),
         (Smooth(strength=1e-4).on("a") + C(1).on("b"), "squared"),
-        (C(1).on("a") + Linear().on("b"), "huber"),
+        (C(1).on("a") + Linear().on("b") + Categorical().on("g"), "huber"),
     ],
     ids=str,
 )

@@ -13,11 +13,14 @@ def grids(stage: Stage, x: Array) -> list[Grid]:
     """A grid for each constant, in the user's units, from the stage's x in standard units."""
     trace, found = stage.trace, []
     bowls = {r.constant for r in trace.relaxations if isinstance(r.by, Bowl)}
+    levels = {bound.constant for bound in trace.recognised if not bound.k}
     origins = trace.scales(x, stage.units)[1] if trace.fixes_level else 0 * stage.L_units
     for j, (constant, unit) in enumerate(zip(trace.constants, stage.L_units, strict=True)):
         if constant.weight:
             grid = Grid(unit=unit * stage.loss_unit / stage.units.y.unit**2, falling=True)
             grid = replace(grid, ratio=2.5, length=5, rounds=3)
+        elif origins[j] or j in levels:  # only those within the range of y matter
+            grid = Grid(unit=unit, ratio=1.3, length=10)
         elif j in bowls:  # each candidate costs a convex fit in several columns
             grid = Grid(unit=unit, first=2.0, ratio=3.0, rounds=2)
         elif x.ndim > 1:

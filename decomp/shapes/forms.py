@@ -18,15 +18,15 @@ from decomp.shapes.unknown import Claim, Record
 class Form:
     """`bend` is 1 for convex and -1 for concave; `signs` has each column's direction, or zeros.
 
-    If `entire`, every cross derivative is monotone too. If `relaxed`, these describe f plus its
-    terms. Bounds are always on f.
+    If `entire` is 1 or -1, that times f is entirely monotone, in the directions in which it rises.
+    If `relaxed`, these describe f plus its terms. Bounds are always on f.
     """
 
     bend: int
     signs: tuple[float, ...]
     relaxed: bool = False
     bounded: bool = False
-    entire: bool = False
+    entire: int = 0
     lipschitz: Multiple | None = None
 
     @property
@@ -53,13 +53,20 @@ def form_of(
     if limits:
         alone = not (bends or orders or stated or terms)
         return Form(0, signs, bounded=bounded, lipschitz=limits.pop()) if alone else None
-    # In each column's own direction, every stated derivative must be of one column each, and rise.
-    if any(max(b.orders) > 1 or b.sign != prod(np.power(signs, b.orders)) for b in stated):
+    crossed = [b for b in stated if b.k > 1]
+    if any(max(b.orders) > 1 for b in stated) or any(
+        b.k == 1 and b.sign != signs[b.orders.index(1)] for b in stated
+    ):
         return None
-    crossed = sum(b.k > 1 for b in stated)
-    if crossed and (crossed < 2**d - 1 - d or bends or bounded):
-        return None
-    return Form(sum(bends), signs, bool(terms), bounded, crossed > 0) if bends or orders else None
+    if not crossed:
+        return Form(sum(bends), signs, bool(terms), bounded) if bends or orders else None
+    for entire in (1, -1):
+        agree = all(
+            b.sign == entire * prod(np.power(entire * np.array(signs), b.orders)) for b in crossed
+        )
+        if agree and len(crossed) == 2**d - 1 - d and not (bends or bounded):
+            return Form(0, signs, entire=entire)
+    return None
 
 
 def lipschitz_claim(declared: Declaration, constraints: Sequence[cp.Constraint]) -> Claim | None:

@@ -117,6 +117,9 @@ class Trace:
             min(most, _MOST_PAIRED if self.paired else most),
         )
         breaks = thinned(x, int(min(cells, most) if smooth else min(most / self.degree, len(x))))
+        if smooth and self.budgeted and self.aligned:
+            # It may weigh f.derivative by widths from f.x, which is right where knots are even.
+            breaks = thinned(breaks, max(cells // 40, 4))
         if self.cycle:
             breaks = np.union1d(breaks, [0.0, 1.0])
         points, inner = np.array(self.points), np.array(self.cuts)

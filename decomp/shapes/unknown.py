@@ -231,6 +231,15 @@ class Unknown:
         m = orders[0] if x.ndim == 1 else 0
         if m and (constant := constant_derivative(by, m, x)) is not None:
             return np.full(len(x) - m, constant)
+        if m > 1 and m == self.splines[0].degree:
+            # An interpolant's top derivative rings on uneven knots, so each cell gets its own.
+            (scale,), ends = self.scales, self.splines[0].breaks
+            step = (
+                np.maximum(np.diff(ends), np.finfo(float).eps ** (1 / (m + 2)) * np.ptp(ends)) / m
+            )
+            start = np.minimum(ends[:-1], ends[-1] - m * step)
+            values = [evaluate_by(by, scale.user(start + j * step)) for j in range(m + 1)]
+            return np.diff(values, m, axis=0)[0] / (step * scale.unit) ** m
         c = self.basis.coefficients(evaluate_by(by, x))
         return (
             self.differences(orders) @ c * derivative_unit(self.units, orders) / self.units.y.unit

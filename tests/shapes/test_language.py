@@ -219,7 +219,7 @@ def test_a_penalty_under_a_likelihood_is_added_to_its_mean():
     rng = np.random.default_rng(0)
     x, f = np.arange(40.0), cp.Variable(40)
     y = rng.poisson(np.where(x < 20, 3, 9)) + 1
-    cost = cp.mean(cp.exp(f) - cp.multiply(y, f)) + 0.1 * cp.tv(f)
+    cost = 2 * cp.mean(cp.exp(f) - cp.multiply(y, f)) + 0.1 * cp.tv(f)  # the loss is the deviance
     cp.Problem(cp.Minimize(cost)).solve(cp.CLARABEL)
     found = fitted(declared(penalty=lambda f: 0.1 * f.variation(0)), x, y, loss="poisson")
     assert_allclose(found, np.exp(f.value), rtol=1e-3)
@@ -244,7 +244,7 @@ def test_partial_derivatives_line_up_everywhere(constraint):
     shape = declared(lambda f: [constraint(f.partial(0), f.partial(1))], base=JointShape)
     model = ShapeRegressor(shape).fit(X, rng.normal(np.sin(4 * X.prod(axis=1)), 0.1))
     slopes = [(model.predict(at + step) - model.predict(at)) / 1e-7 for step in 1e-7 * np.eye(2)]
-    assert constraint(*map(cp.Constant, slopes)).violation().max() < 1e-4
+    assert constraint(*map(cp.Constant, slopes)).expr.value.max() < 1e-4
 
 
 @pytest.mark.parametrize(

@@ -180,7 +180,7 @@ def _kernel(stage: JointStage, x: Array, tick: Tick) -> JointEngine | None:
     if stage.form.lipschitz:
         return LipschitzEngine(stage, x)
     if stage.form.entire:
-        return OrthantEngine(stage, x, signs)
+        return OrthantEngine(stage, x, stage.form.entire * signs, stage.form.entire)
     return ConvexEngine(stage, x, bend, signs, tick) if bend else MonotoneEngine(stage, x, signs)
 
 

@@ -38,9 +38,9 @@ class OrthantEngine(JointEngine):
 
     name = "non-negative least squares with column generation"
 
-    def __init__(self, stage: JointStage, x: Array, signs: Array) -> None:
+    def __init__(self, stage: JointStage, x: Array, signs: Array, sign: int) -> None:
         super().__init__(stage, x)
-        self.signs = signs
+        self.signs, self.sign = signs, sign
         self.axes, ranks = zip(
             *(np.unique(c, return_inverse=True) for c in (x * signs).T), strict=True
         )
@@ -53,19 +53,19 @@ class OrthantEngine(JointEngine):
 
     def surface(self, c: Array, w: Array, L: Array) -> Surface:
         share, least = w / w.sum(), np.inf
-        y, root = c - share @ c, np.sqrt(share)
+        y, root = self.sign * (c - share @ c), np.sqrt(share)
         while True:
             B = _above(self.ranks, self._corners).astype(float)
             means, heights = share @ B, np.empty(0)
             if len(means):
                 heights = nnls(root[:, None] * (B - means), root * y, maxiter=50 * len(means))[0]
-            residual, level = y - (B - means) @ heights, share @ c - means @ heights
+            residual, level = y - (B - means) @ heights, share @ c - self.sign * means @ heights
             self._corners, heights = self._corners[heights > 0], heights[heights > 0]
             loss = share @ residual**2
             new = self._promising(share * residual) if loss < least else self._corners[:0]
             if not len(new):
                 corners = np.column_stack(list(map(np.take, self.axes, self._corners.T)))
-                return Orthants(level, corners, heights, self.signs)
+                return Orthants(level, corners, self.sign * heights, self.signs)
             self._corners, least = np.unique(np.vstack([self._corners, new]), axis=0), loss
 
     def _promising(self, pulls: Array) -> Index:
