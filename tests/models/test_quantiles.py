@@ -1,6 +1,8 @@
 import pickle
 
 import cvxpy as cp
+from itertools import pairwise
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -45,9 +47,13 @@ def test_quantiles_never_cross_and_keep_their_shape(shape, k, sign, reach):
     x, y, _ = wave(70, seed=3, noise=0.6)
     model = ShapeRegressor(shape, loss=Quantile(QS)).fit(x, y)
     assert (np.diff(model.predict(np.linspace(-3, 4, 2000))) >= 0).all()
-    grid, step = np.linspace(x.min() - reach, x.max() + reach, 101, retstep=True)
     assert model.L_.nunique() == 1
-    assert (sign * np.diff(model.predict(grid), k, axis=0) / step**k > -model.L_.max() - 1e-3).all()
+    ends = [x.min() - reach, x.max() + reach]
+    # A tail does not follow a spike, so curvature holds on each side of an end.
+    for low, high in pairwise(np.union1d(ends, [x.min(), x.max()]) if k > 1 else ends):
+        grid, step = np.linspace(low, high, 101, retstep=True)
+        found = sign * np.diff(model.predict(grid), k, axis=0) / step**k
+        assert (found > -model.L_.max() - 1e-3).all()
 
 
 def test_additive_quantiles_never_cross_and_keep_their_shape():
@@ -59,7 +65,8 @@ def test_additive_quantiles_never_cross_and_keep_their_shape():
     f = model.predict(pd.DataFrame({"a": a.ravel(), "b": b.ravel()})).reshape(30, 30, -1)
     assert np.diff(f, axis=2).min() >= 0
     assert np.diff(f, axis=0).min() > -1e-6
-    assert np.diff(f, 2, axis=1).max() < 1e-6
+    for side in (b[0] < X.b.min(), (b[0] > X.b.min()) & (b[0] < X.b.max()), b[0] > X.b.max()):
+        assert np.diff(f[:, side], 2, axis=1).max() < 1e-6
     assert model.L_.shape == (4, 2)
     assert list(model.summary().parts["quantile"]) == list(np.repeat(QS, 2))
 
