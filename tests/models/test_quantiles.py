@@ -1,8 +1,7 @@
 import pickle
-
-import cvxpy as cp
 from itertools import pairwise
 
+import cvxpy as cp
 import numpy as np
 import pandas as pd
 import pytest
