@@ -35,13 +35,13 @@ def resolve_repeats(
     return order[first], np.add.reduceat(w[order], first)
 
 
-def as_counts(w: Array) -> Index | None:
+def as_counts(w: Array, most: float = _MOST_COUNTED) -> Index | None:
     """The smallest whole numbers in the ratios of unequal weights, if there are any."""
     if not np.ptp(w):
         return None
     ratios = w / w.min()
     distinct = np.unique(ratios)[:100]
-    multiples = np.outer(np.arange(1, min(_MOST_COUNTED / ratios.sum(), 1000) + 1), distinct)
+    multiples = np.outer(np.arange(1, min(most / ratios.sum(), 1000) + 1), distinct)
     whole = (np.abs(multiples - multiples.round()) < 1e-7).all(axis=1)
     counts = (whole.argmax() + 1) * ratios if whole.any() else ratios + 0.5
     return counts.round().astype(np.intp) if np.allclose(counts, counts.round(), 0, 1e-7) else None

@@ -26,7 +26,8 @@ class ShapeDensity(DensityMixin, ShapeEstimator):
     shape : Shape or list of Shape, optional
         One class gives a member of that class: ``-C(1)`` is Grenander's estimator, and ``-C(2)``
         with `log` the log-concave maximum likelihood estimate. A list is mixed by held-out error.
-        By default, the mixture has candidates for smooth densities and for ones that jump.
+        ``Smooth()`` with `log` is a penalised log-spline, and ``Smooth() & -C(2)`` a log-concave
+        one. The default, ``Auto()``, mixes candidates for smooth densities and for ones that jump.
     log : bool
         Put the class on the log-density, and fit by likelihood. Otherwise it is on the density,
         which is fitted by integrated squared error. It has no effect without a shape.
@@ -92,9 +93,11 @@ class ShapeDensity(DensityMixin, ShapeEstimator):
             Numbers, dates or durations.
         y : ignored
         sample_weight : array of shape (n,), optional
-            Non-negative. Only their ratios matter.
+            Non-negative. In a table of rounded values that each come once, whole numbers are
+            counts. Otherwise only their ratios matter.
         groups : array of shape (n,), optional
-            Passed to a `cv` splitter.
+            Labels of rows that are not independent. Folds keep them together, and penalties allow
+            for it.
         """
         if not isinstance(self.log, bool | np.bool_):
             raise ValueError(f"log must be True or False, found {self.log!r}.")

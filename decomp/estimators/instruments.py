@@ -40,16 +40,20 @@ class ShapeIVRegressor(RegressorMixin, ShapeEstimator):
 
     Parameters
     ----------
-    shape : Shape or list of Shape, optional
-        One class gives a member of that class; ``Sigma(2, L=0)`` is linear two-stage least squares.
-        A list is averaged by held-out loss. By default f is only held to be smooth.
+    shape : Shape, sum of terms, or list of either, optional
+        One class gives a member of that class; ``Linear()`` is two-stage least squares. A sum such
+        as ``C(1).on("price") + Linear().on("income")`` may have exogenous columns. A list is
+        averaged by held-out loss. By default each column gets a smooth curve.
     instrument_df : int, optional
         Spline functions of each numeric instrument: 1 takes it as it is. By default, as many as
         the data support.
     smoothing : float
-        A factor on the penalty on bends, whose weight is learned. 0 leaves the bare criterion.
+        A factor on the learned roughness penalty of endogenous terms. 0 leaves the bare criterion.
     cv : int, "half" or splitter
         A count of random folds, one random half split, or any scikit-learn splitter.
+    correlation : "auto", None or a column
+        Where to look for noise that is correlated between neighbouring rows. "auto" looks along a
+        date column. The folds, the penalty and F then allow for it.
     refit, selector, solver, extrapolate, random_state, n_jobs, progress
         As in `ShapeRegressor`.
 
@@ -60,7 +64,8 @@ class ShapeIVRegressor(RegressorMixin, ShapeEstimator):
     path_ : DataFrame
         Each `L` that was tried, and its held-out `loss`, which can be below zero.
     first_stage_F_ : float
-        The instruments' strength. Under 10, `fit` gives a `WeakInstrumentWarning`.
+        The instruments' strength, for the endogenous column on which it is least. Under 10, `fit`
+        gives a `WeakInstrumentWarning`.
 
     Examples
     --------
@@ -80,6 +85,7 @@ class ShapeIVRegressor(RegressorMixin, ShapeEstimator):
         instrument_df: int | None = None,
         smoothing: float = 1.0,
         cv: Any = 5,
+        correlation: Any = "auto",
         refit: bool = True,
         selector: Any = "mean",
         solver: str = "auto",
@@ -92,6 +98,7 @@ class ShapeIVRegressor(RegressorMixin, ShapeEstimator):
         self.instrument_df = instrument_df
         self.smoothing = smoothing
         self.cv = cv
+        self.correlation = correlation
         self.refit = refit
         self.selector = selector
         self.solver = solver
@@ -107,14 +114,15 @@ class ShapeIVRegressor(RegressorMixin, ShapeEstimator):
 
         Parameters
         ----------
-        X : array, Series or DataFrame of shape (n,) or (n, 1)
+        X : array, Series or DataFrame of shape (n,) or (n, d)
         y : array of shape (n,)
         instruments : array, Series or DataFrame of shape (n,) or (n, m)
-            Numbers, dates, text or categories.
+            Numbers, dates, text or categories. A column that is also in X, with the same values, is
+            exogenous. Each other column of X needs an instrument.
         sample_weight : array of shape (n,), optional
             Non-negative. Only their ratios matter.
         groups : array of shape (n,), optional
-            Passed to a `cv` splitter.
+            Labels of rows that share their noise. Folds keep them together, and F is clustered.
         """
         df, smoothing = self.instrument_df, self.smoothing
         if df is not None and not (isinstance(df, Integral) and df >= 1):
@@ -123,7 +131,6 @@ class ShapeIVRegressor(RegressorMixin, ShapeEstimator):
             raise ValueError(f"smoothing must be a finite number from 0 up, found {smoothing!r}.")
         with fitting(vars(self)) as settings:
             data = read_data(X, y, sample_weight, groups)
-            data.X.require_known()
             table = _read_instruments(instruments, len(data))
             require_same_order(X, y, sample_weight, groups, instruments)
             model = fit_instrumented(self.shape, data, table, df, smoothing, settings)

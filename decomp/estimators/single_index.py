@@ -6,7 +6,9 @@ from sklearn.base import RegressorMixin
 
 from decomp.arrays import Array
 from decomp.data.tables import read_data
-from decomp.estimators.base import ShapeEstimator
+from decomp.estimators.predictor import Predictor
+from decomp.losses import read_loss
+from decomp.losses.explained import explained
 from decomp.models.single_index import SingleIndexModel, fit_single_index
 from decomp.settings import fitting
 
@@ -14,13 +16,19 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
-class SingleIndexRegressor(RegressorMixin, ShapeEstimator):
-    """Least-squares regression on ``f(X @ coef_)``, with the link f in a class.
+class SingleIndexRegressor(RegressorMixin, Predictor):
+    """Regression on ``f(X @ coef_)``, with the link f in a class.
 
     Parameters
     ----------
     shape : Shape or list of Shape, optional
         The class of the link. By default it is learned, as in `ShapeRegressor`.
+    loss : str or Loss
+        As in `ShapeRegressor`. The direction and the link both minimise it. Several quantiles share
+        the index of the one nearest the median.
+    correlation : "auto", None or a column
+        Where to look for noise that is correlated between neighbouring rows; "auto" looks along a
+        date column. If there is any, the link is tuned with stretches of time as groups.
     cv, refit, selector, solver, extrapolate, n_jobs, progress
         As in `ShapeRegressor`. They apply to the link; the direction uses all rows.
     random_state : int, RandomState or None
@@ -47,7 +55,9 @@ class SingleIndexRegressor(RegressorMixin, ShapeEstimator):
         self,
         shape: Any = None,
         *,
+        loss: Any = "squared",
         cv: Any = 5,
+        correlation: Any = "auto",
         refit: bool = True,
         selector: Any = "mean",
         solver: str = "auto",
@@ -57,7 +67,9 @@ class SingleIndexRegressor(RegressorMixin, ShapeEstimator):
         progress: bool = True,
     ) -> None:
         self.shape = shape
+        self.loss = loss
         self.cv = cv
+        self.correlation = correlation
         self.refit = refit
         self.selector = selector
         self.solver = solver
@@ -73,18 +85,31 @@ class SingleIndexRegressor(RegressorMixin, ShapeEstimator):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Fit the direction, then the link. The arguments are those of `ShapeRegressor.fit`."""
-        with fitting(vars(self)) as settings:
-            data = read_data(X, y, sample_weight, groups)
-            data.X.require_known()
+        loss, data = read_loss(self.loss), read_data(X, y, sample_weight, groups)
+        data.X.require_known()
+        loss = self._settle(loss, data)
+        with fitting({**vars(self), "loss": loss}) as settings:
             self._keep(fit_single_index(self.shape, data, settings), data)
+        self.loss_ = loss
         return self
 
     def predict(self, X: Any) -> Array:
-        """The link at each row's index."""
-        return self._fitted().predict(self._read(X))
+        """The link at each row's index, in the units of y."""
+        f = self._link(X)
+        return self.loss_.inverse_link(f)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The share of the model's own loss that it explains; for squared loss, R squared."""
+        data = read_data(X, y, sample_weight, table=self._read(X))
+        return explained(self.loss_, data, self._link(X))
 
     def plot(self) -> "Figure":
         """Draw the data and the link along the index, and each column's part in the index."""
         from decomp.plotting.single_index import plot_single_index  # matplotlib is slow to import
 
-        return plot_single_index(cast(SingleIndexModel, self._fitted()), self.data_)
+        return plot_single_index(cast(SingleIndexModel, self._fitted()), self.data_, self.loss_)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = False
+        return tags

@@ -77,6 +77,20 @@ def place(shape: Any, X: Table) -> list[Placed]:
     return [replace(own, name=name) for own, name in zip(placed, names[1:], strict=True)]
 
 
+def one_column_shapes(shape: Any, reason: str) -> list[Any]:
+    """A shape, a list of shapes or None, as a list. The `reason` says why each takes one column."""
+    shapes = [] if shape is None else list(shape) if isinstance(shape, list | tuple) else [shape]
+    if shape is not None and not shapes:
+        raise ShapeError("The list of shapes is empty; give at least one, or None.")
+    for each in shapes:
+        if isinstance(each, Additive | Categorical) or getattr(each, "joint", False) is True:
+            raise ShapeError(
+                f"{reason}, so its shape must be that of a curve, such as F(2) or Smooth(), with "
+                f"no levels, .on() or sum; found {each!r}."
+            )
+    return shapes
+
+
 def _whole(shape: Any, X: Table) -> Term:
     if not isinstance(shape, Shape):
         hint = f"write {shape.__name__}(...)" if isinstance(shape, type) else "try C(1) or F(2)"

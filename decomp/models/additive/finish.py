@@ -29,6 +29,12 @@ def finish(slots: Sequence[Slot], whole: Backfit, folds: Folds | None, alone: bo
     loss = float(rows.loss.in_units(np.array(folds.loss()), rows.scale)) if folds else None
     fits = [whole] if settings.refit or folds is None else folds.fits
     settings.map(lambda fit: _solve(fit, slots), fits)
+    return collect(slots, fits, loss, alone)
+
+
+def collect(slots: Sequence[Slot], fits: Sequence[Backfit], loss: float | None, alone: bool) -> Sum:
+    """The mean of some solved fits, as a model."""
+    rows = fits[0].rows
     X, terms = rows.data.X, []
     # Means are taken by the rows' weights in each fit, so that no function's constant is lost.
     level = [np.average(fit.values.sum(axis=0), weights=fit.w) for fit in fits]

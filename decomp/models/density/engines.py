@@ -5,6 +5,7 @@ be swapped for the spline r with the same sums. Then the integral of ``f^2 - 2 f
 error, and Newton steps on the integral of ``exp(f) - f r`` are weighted ones.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -20,6 +21,7 @@ from decomp.bases.spline import Spline
 from decomp.data.samples import Sample
 from decomp.errors import EmptyClassError, SolverError
 from decomp.kernels.splines import normal_equations
+from decomp.losses import Loss
 from decomp.models.density.distribution import Density
 from decomp.models.density.quadrature import lobatto, resolved
 from decomp.shapes.base import Shape
@@ -28,8 +30,8 @@ from decomp.solvers.active_set import ActiveSetEngine
 from decomp.solvers.base import Engine, Stage
 from decomp.solvers.choose import kernel_bound, make_engine
 from decomp.solvers.general import GeneralEngine
+from decomp.solvers.reweighting import minimise
 
-_STEPS = 200
 _UNSETTLED = (
     "The log-density did not converge. Try a lower order or a smaller L, or a transform that "
     "spreads x more evenly, such as a logarithm."
@@ -44,6 +46,7 @@ class Grid:
     stage: Stage
     basis: Spline
     height: float
+    cells: Array
     nodes: Array
     weights: Array
 
@@ -51,8 +54,9 @@ class Grid:
     def of(stage: Stage, basis: Spline, height: float, cells: Array | None = None) -> "Grid":
         # The kernels of order 1 need a node at each knot and nowhere else.
         points = 2 if stage.trace.order == 1 else basis.degree + 2
-        nodes, weights = lobatto(basis.breaks if cells is None else cells, points)
-        return Grid(stage, basis, height, nodes, weights * height)
+        cells = basis.breaks if cells is None else cells
+        nodes, weights = lobatto(cells, points)
+        return Grid(stage, basis, height, cells, nodes, weights * height)
 
     @cached_property
     def _gram(self) -> Array:
@@ -64,9 +68,8 @@ class Grid:
         sums = normal_equations(self.basis.knots, self.basis.degree, x, np.ones(len(x)), w)[1]
         return self.basis.curve(solveh_banded(self._gram.T, sums / w.sum(), lower=True))
 
-    def polygon(self, x: Array, w: Array) -> Curve:
-        """A frequency polygon on the knots. Unlike r, it gives a likelihood no spike to climb."""
-        breaks = self.basis.breaks
+    def polygon(self, x: Array, w: Array, breaks: Array) -> Curve:
+        """A frequency polygon. Unlike r, it gives a likelihood no spike to climb."""
         sums = normal_equations(Spline(breaks, 1).knots, 1, x, np.ones(len(x)), w)[1]
         return Curve.through(breaks, sums / (w.sum() * self.height * lobatto(breaks, 2)[1]))
 
@@ -74,8 +77,8 @@ class Grid:
         w = self.weights * curvature
         return Sample(self.nodes, y, w * (len(self.basis) / min(w.sum(), 1.0)))
 
-    def engine(self, sample: Sample, refitted: bool = False) -> Engine:
-        band = kernel_bound(self.stage)
+    def engine(self, y: Array | None = None) -> Engine:
+        band, sample = kernel_bound(self.stage), self.sample(0 * self.nodes if y is None else y)
         if band is None:
             return GeneralEngine(self.stage, sample, self.basis)
         if band.k == 1:
@@ -97,7 +100,8 @@ class LeastSquares:
     """The member of a class that is nearest to the data in integrated squared error."""
 
     def __init__(self, grid: Grid, target: Curve) -> None:
-        self.grid, self.engine = grid, grid.engine(grid.sample(target(grid.nodes)))
+        self.grid, self.engine = grid, grid.engine(target(grid.nodes))
+        self.engine.penalty_scale = 1 / grid.stage.units.x.unit  # the error is an integral
 
     def rough(self, L: Array) -> Curve:
         return self.engine.fit(L)
@@ -116,14 +120,41 @@ def _minimum(curve: Curve) -> float:
     return float(curve(np.append(curve.breaks, turns[np.isfinite(turns)])).min())
 
 
+@dataclass(frozen=True)
+class PoissonProcess(Loss):
+    """``exp(f) - y f``. Its integral is least at the log-density of greatest likelihood."""
+
+    least: float  # curvature: far down a tail exp is all but flat, and a step would know no bounds
+    smooth = True
+
+    def expression(self, y: Array, f: cp.Expression) -> cp.Expression:
+        return cp.exp(f) - cp.multiply(y, f)
+
+    def score(self, y: Array, f: Array) -> Array:
+        return np.exp(np.minimum(f, 100.0)) - y * f
+
+    def derivatives(self, y: Array, f: Array) -> tuple[Array, Array]:
+        fitted = np.exp(np.minimum(f, 100.0))
+        return fitted - y, fitted + self.least / (1 + np.maximum(-f, 0.0)) ** 2
+
+
 class Likelihood:
-    """The log-density of greatest likelihood in a class, by damped Newton steps.
+    """The log-density of greatest likelihood in a class, for so many `rows`, from any `guess`.
 
     `floor` is a mass spread evenly, which keeps the optimum finite where there are no data.
     """
 
-    def __init__(self, grid: Grid, target: Curve, floor: float, rows: int) -> None:
+    def __init__(
+        self,
+        grid: Grid,
+        target: Curve,
+        floor: float,
+        rows: float,
+        engine: Callable[[Grid], Engine] = Grid.engine,
+        guess: Curve | None = None,
+    ) -> None:
         self.target, self.floor, self.tolerance = target, floor, 0.5 / rows
+        self._engine_on, self.guess = engine, guess
         self._pull = 0.0  # the log of a factor on the data, which sets the mass
         self._solved: dict[tuple[float, ...], Curve] = {}
         self.mean = 1 / grid.height
@@ -138,7 +169,7 @@ class Likelihood:
         grid = self.grid
         if grid.stage.trace.order == 1:
             return self._of_unit_mass(L, 1e-13, 1e-8)
-        curve, cells = self.rough(L), grid.basis.breaks
+        curve, cells = self.rough(L), grid.cells
         for _ in range(8):
             cells = resolved(curve.on(cells), 0.05 * grid.basis.degree**2)
             self._use(Grid.of(grid.stage, grid.basis, grid.height, cells))
@@ -150,11 +181,11 @@ class Likelihood:
     def _use(self, grid: Grid) -> None:
         self.grid = grid
         self.r = (1 - self.floor) * self.target(grid.nodes) + self.floor * self.mean
-        self.engine = grid.engine(grid.sample(np.zeros(len(grid.nodes))), refitted=True)
+        self.engine = self._engine_on(grid)
 
     def _of_unit_mass(self, L: Array, tolerance: float, slack: float) -> Curve:
         """A class that holds f + constant has the mass 1 unasked. Others need the right pull."""
-        if self.grid.stage.trace.kernel:
+        if (found := self.grid.stage.trace).kernel or not found.constrained:
             return self._newton(L, self.r, tolerance)
         curves: dict[float, Curve] = {}
 
@@ -179,59 +210,34 @@ class Likelihood:
         return curves[self._pull]
 
     def _newton(self, L: Array, r: Array, tolerance: float) -> Curve:
-        f, weights, damping = self._start(L, r), self.grid.weights, 0.0
-        for _ in range(_STEPS):
-            fitted = np.exp(np.minimum(f, 100.0))
-            # Far down a tail exp is all but flat, and a bare Newton step knows no bounds there.
-            depth = 1 + np.maximum(-f, 0.0)
-            brake = damping * np.abs(r) + (damping + _LEAST) * self.mean / depth
-            curvature = fitted + brake / depth
-            curve = self._nearest(L, f + (r - fitted) / curvature, curvature)
-            change = curve(self.grid.nodes) - f
-            promised, gain = weights @ ((r - fitted) * change), self._gain(f, fitted, change, r)
-            # Only a whole step is a curve that the engine made, and so a member of the class.
-            if promised < tolerance and gain > -max(tolerance, 1e-11) and damping < 1e-2:
-                self._solved[tuple(L)] = curve
-                return curve
-            length = 1.0
-            while gain < 0.1 * length * promised and length * promised > 1e-14:
-                length /= 2
-                gain = self._gain(f, fitted, length * change, r)
-            f = f + length * change
-            damping = damping / 5 if length == 1 else min(max(10 * damping, 1e-4), 1.0)
-        raise SolverError(_UNSETTLED)
+        grid = self.grid
 
-    def _gain(self, f: Array, fitted: Array, change: Array, r: Array) -> float:
-        rise = np.exp(np.minimum(f + change, 100.0)) - fitted
-        return float(self.grid.weights @ (r * change - rise))
+        def solve(z: Array, h: Array) -> tuple[Curve, Array]:
+            h = h * grid.weights.mean()
+            self.engine.update(grid.sample(z, h / grid.weights))
+            self.engine.penalty_scale = 2 / h.sum()
+            curve = self.engine.fit(L)
+            return curve, curve(grid.nodes)
 
-    def _start(self, L: Array, r: Array) -> Array:
-        """A member of the class, as values at the nodes."""
-        grid, key = self.grid, tuple(L)
-        inside = [known for known in self._solved if known == key or grid.stage.trace.kernel]
-        if inside := [known for known in inside if known <= key]:
-            return self._solved[max(inside)](grid.nodes)
-        flat = np.full(len(r), np.log(self.mean))
+        start = self.start
         if self._solved:
-            guess = self._solved[min(self._solved, key=lambda k: abs(L - k).sum())](grid.nodes)
-        else:
-            guess = np.log(self._pilot(r))
-        weights = np.maximum(np.exp(guess), _LEAST * self.mean)
-        f = self._nearest(L, guess, weights)(grid.nodes)
-        if self._gain(flat, np.exp(flat), f - flat, r) > -1:
-            return f
-        return self._nearest(L, flat, np.ones(len(r)))(grid.nodes)
+            start = self._solved[min(self._solved, key=lambda k: abs(L - k).sum())](grid.nodes)
+        loss = PoissonProcess(_LEAST * self.mean)
+        curve, _, settled = minimise(loss, r, grid.weights, solve, start, tolerance / grid.height)
+        if not settled:
+            raise SolverError(_UNSETTLED)
+        self._solved[tuple(L)] = curve
+        return curve
 
-    def _pilot(self, r: Array) -> Array:
-        """A moving average of r over about a tenth of the nodes."""
-        half = len(r) // 20 + 2
+    @property
+    def start(self) -> Array:
+        """The guess, or else the logarithm of a moving average of r over a tenth of the nodes."""
+        if self.guess is not None:
+            return self.guess(self.grid.nodes)
+        r, half = self.r, len(self.r) // 20 + 2
         reach = np.add.outer(np.arange(len(r)), [-half, half + 1]).clip(0, len(r))
         mass, width = (
             np.diff(np.append(0, np.cumsum(part))[reach]).ravel()
             for part in (self.grid.weights * r, self.grid.weights)
         )
-        return np.maximum(mass / width, 1e-3 * self.mean)
-
-    def _nearest(self, L: Array, y: Array, curvature: Array) -> Curve:
-        self.engine.update(self.grid.sample(y, curvature))
-        return self.engine.fit(L)
+        return np.log(np.maximum(mass / width, 1e-3 * self.mean))

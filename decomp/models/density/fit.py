@@ -12,9 +12,7 @@ from decomp.arrays import Array
 from decomp.bases.curve import Curve
 from decomp.data.samples import Scale
 from decomp.data.tables import Data
-from decomp.errors import DataError, SolverError
-from decomp.kernels.simplex import simplex_weights
-from decomp.models.candidates import read_shapes
+from decomp.errors import DataError, ShapeError, SolverError
 from decomp.models.density.distribution import Density, Distribution
 from decomp.models.density.draws import Draws
 from decomp.models.density.model import ClassDensity, DensityModel, MixedDensity
@@ -24,35 +22,47 @@ from decomp.models.density.support import find_support, read_ends
 from decomp.models.density.task import DensityTask
 from decomp.models.functions import Fitted
 from decomp.models.sum import Sum, class_model
-from decomp.models.terms import Placed
+from decomp.models.terms import Placed, one_column_shapes
 from decomp.selection.splits import Split
+from decomp.selection.stacking import mixing_weights
 from decomp.settings import Settings
 from decomp.shapes.base import Shape
-from decomp.shapes.orders import F, Sigma
+from decomp.shapes.smooth import Auto, Smooth
 from decomp.shapes.trace import trace
 from decomp.shapes.unknown import Units
 from decomp.two_stage import two_stage
 
 # Each with whether it applies to the logarithm.
-DEFAULTS = [(F(1), False), (-F(1), False), (Sigma(2), True), (Sigma(3), True)]
+DEFAULTS = [(Smooth(2, ranked=True), True), (Smooth(3, ranked=True), True)]
 
 
 def fit_density(
     shape: Any, log: bool, support: Any, data: Data, settings: Settings
 ) -> DensityModel:
-    shapes = read_shapes(shape, data, "ShapeDensity")
+    if len(data.X.columns) > 1:
+        raise DataError(
+            f"ShapeDensity takes one column, but X has {len(data.X.columns)}: {data.X.names}. "
+            "Pass the one that the shape is about."
+        )
+    shape = None if isinstance(shape, Auto) else shape
+    shapes = one_column_shapes(shape, "A density is a function of one column")
     candidates = DEFAULTS if shape is None else [(each, log) for each in shapes]
     column, x = data.X.columns[0], data.X.values[0]
-    seen = x if data.w is None else x[data.w > 0]
-    x = np.unique(seen)
+    x = np.unique(x if data.w is None else x[data.w > 0])
     if len(x) < 2:
         raise DataError(
             "A density needs at least 2 distinct values of positive weight, found 1 sample."
         )
     units = Units(Scale.of_range(x), column=column)
     records = [trace(each, units.x.standard(x), units) for each in shapes]
+    for record in records:
+        if (own := record.roughness) and own.order and (own.jumps or own.kinks or own.adaptive):
+            raise ShapeError(
+                f"A density takes Smooth without jumps, kinks or adaptive, found {record.shape!r}. "
+                "For a density that may jump, give no shape."
+            )
     ends = read_ends(support, column, np.inf if shape is None else np.nan)
-    found = find_support(x, len(seen), ends, records, margin=shape is None or not log)
+    found = find_support(x, ends, records, margin=shape is None or not log)
     draws = Draws.of(data, settings, found)
     if isinstance(shape, Shape):
         density, member = _fit_class(DensityTask(draws, shape, log))
@@ -64,15 +74,14 @@ def fit_density(
 def _fit_class(task: DensityTask) -> tuple[Density, Sum]:
     result, stage = two_stage(task, task.draws.settings), task.stage
     curve = Curve.mean([curve for curve, _ in result.fits])
-    path = replace(result.path, loss=task.in_units(result.path.loss))
-    f = Fitted(curve, stage.units)
-    density = Density(curve, task.log)
-    placed, flat = (
-        Placed(stage.units.column.name, task.shape, (0,)),
-        np.ptp(curve.pieces[:, 0]) < 1e-7,
-    )
+    density, flat = Density(curve, task.log), np.ptp(curve.pieces[:, 0]) < 1e-7
+    placed, f = Placed(stage.units.column.name, task.shape, (0,)), Fitted(curve, stage.units)
     member = class_model(placed, stage, f, result.path, result.fits[0][1], flat, None)
-    member = replace(member, terms=(replace(member.terms[0], search=path),))
+    term = replace(member.terms[0], search=result.path.converted(task.in_units))
+    if spline := task.spline:
+        tuned = {"strength": spline.strength, **term.tuned}
+        term = replace(term, features=spline.features, tuned=tuned, edf=spline.edf)
+    member = replace(member, terms=(term,))
     return density.times(1 / density.mass()), member
 
 
@@ -95,7 +104,7 @@ def _fit_mixture(tasks: Sequence[DensityTask], draws: Draws, default: bool) -> M
     ]
     held_out = sum(draws.w[split.test].sum() for split in splits)
     G, b, loss = (np.sum(part, axis=0) / held_out for part in zip(*errors, strict=True))
-    weights = simplex_weights(G - np.add.outer(b, b))
+    weights = mixing_weights(G, -2 * b)
     loss *= draws.support.mass / draws.support.scale.unit
     table = pd.DataFrame({"candidate": names, "weight": weights, "L": Ls, "held-out loss": loss})
     parts = [part.times(a) for part, a in zip(densities, weights, strict=True) if a > 0]

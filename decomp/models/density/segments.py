@@ -18,8 +18,7 @@ def mean_of_segments(draws: Draws, rows: Mask | None) -> Density:
 
     Cuts are sought on a coarse grid, and then ever more finely where they are likely.
     """
-    x, w = draws.centres, draws.w if rows is None else draws.w[rows]
-    totals = draws.totals(rows) * (w.sum() / np.einsum("i,i", w, w))  # as effective counts
+    x, totals = draws.centres, draws.training(rows) * (draws.size / len(draws.w))
     points = graded(np.unique(np.r_[0.0, x, 1.0]), 2 * float(np.median(np.diff(x))))
     middles = (points[1:] + points[:-1]) / 2
     places = np.r_[0.0, middles[int(x[0] > 0) : len(middles) - int(x[-1] < 1)], 1.0]

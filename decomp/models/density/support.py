@@ -48,8 +48,8 @@ def _read_end(end: Any, column: Column) -> float:
     return end if isinstance(end, float) and np.isinf(end) else column.locate(end)
 
 
-def find_support(x: Array, rows: int, ends: Array, records: list[Trace], margin: bool) -> Support:
-    """The support for the distinct sorted x of some rows, and the classes behind `records`.
+def find_support(x: Array, ends: Array, records: list[Trace], margin: bool) -> Support:
+    """The support for the distinct sorted x, and the classes behind `records`.
 
     With `margin`, a learned end lies half a typical gap beyond the data.
     """
@@ -68,15 +68,14 @@ def find_support(x: Array, rows: int, ends: Array, records: list[Trace], margin:
     if ((points < ends[0]) | (points > ends[1])).any():
         raise ShapeError("The class fixes a value outside the given support; widen the support.")
 
-    gaps = np.diff(x)
-    outer = np.array([gaps[:10], gaps[::-1][:10]])
+    outer = np.array([np.diff(x[:11]), np.diff(x[-11:])[::-1]])
     learned = x[[0, -1]] + margin * outer[:, :5].mean(axis=1) * [-0.5, 0.5]
     learned = np.append(learned, points)
     scale = Scale.of_range(np.where(given, ends, [learned.min(), learned.max()]))
     # In an exponential tail, the i-th gap from the end has a mean of its length over i.
     lengths = (outer * np.arange(1, outer.shape[1] + 1)).mean(axis=1) / scale.unit
     left, right = np.where(np.isinf(ends), lengths, 0.0)
-    return Support(scale, (left, right), 0.5 / (rows + 1))
+    return Support(scale, (left, right))
 
 
 def _one_cycle(x: Array, ends: Array, start: float | None, period: Any) -> Support:

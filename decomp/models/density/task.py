@@ -9,19 +9,29 @@ from decomp.arrays import Array, Mask
 from decomp.bases.curve import Curve
 from decomp.bases.knots import separated, subdivided
 from decomp.bases.spline import Spline
+from decomp.data.samples import Sample
 from decomp.errors import EmptyClassError
+from decomp.models.additive.slots import tuned_roughness
 from decomp.models.density.distribution import Density
 from decomp.models.density.draws import Draws
 from decomp.models.density.engines import Grid, Integral, LeastSquares, Likelihood
 from decomp.models.density.knots import spread_knots, step_knots
+from decomp.models.density.log_spline import LogSpline, SplineEngine
 from decomp.models.density.quadrature import lobatto
+from decomp.models.smooth_curve import marks_of
+from decomp.selection.grids import grids
 from decomp.selection.search import Grid as SearchGrid
 from decomp.selection.splits import Split
 from decomp.shapes.base import Shape
 from decomp.shapes.declarations import Positive
-from decomp.shapes.trace import trace
+from decomp.shapes.penalties import Roughness
+from decomp.shapes.smooth import Unpenalised
+from decomp.shapes.trace import Trace, trace
+from decomp.smoothing.features import FREE, Part, Prior, curve_features
 from decomp.solvers.base import Stage
 from decomp.two_stage import HeldOut
+
+_CELLS = 48  # of a penalised spline
 
 
 @dataclass(frozen=True)
@@ -44,18 +54,53 @@ class DensityTask:
     @cached_property
     def stage(self) -> Stage:
         stage = self._stage(self.shape)
+        if self.log and self._roughness:
+            return (
+                self._stage(Unpenalised(self.shape))
+                if stage.trace.constrained
+                else _unconstrained(stage)
+            )
         return stage if self.log or stage.trace.kernel else self._constrained
+
+    @cached_property
+    def spline(self) -> LogSpline | None:
+        """If the shape is a penalised spline on the log-density: that, with its strength tuned."""
+        if not (self.log and (roughness := self._roughness)):
+            return None
+        draws, stage, k = self.draws, self.stage, roughness.order or 3
+        breaks = spread_knots(draws.centres, _CELLS)
+        if len(breaks) <= k:
+            breaks = subdivided(breaks, 2 * k)
+        ranked = roughness.ranked or roughness.order is None
+        prior = Prior(k, breaks, np.diff(breaks) ** (2 * k - 1.5 if ranked else 1))
+        held = (stage.trace.degree, marks_of(stage)) if stage.trace.constrained else ()
+        seen = Sample(draws.centres, draws.centres, draws.training(None))
+        features = curve_features(prior, seen, stage.units.x, *held).having([Part.CONSTANT], FREE)
+        spline = LogSpline(features, draws.size)
+        grid = self._spline_grid(_unconstrained(stage), spline)
+        spline = spline.tuned(grid, grid.polygon(seen.x, seen.w, self._fine), self._floor)
+        # The weight that the declared penalty would need to be as stiff on the whole.
+        widths, bends = np.diff(breaks), np.flatnonzero(features.tuned)[:1]
+        stiffness = np.exp(np.average(np.log(prior.penalty / widths), weights=widths))
+        factor = np.sum(spline.features.penalty[bends] / features.penalty[bends]) or np.inf
+        with np.errstate(over="ignore"):
+            unit = np.float64(stage.units.x.unit) ** (2 * k) / roughness.factor
+            return replace(spline, strength=float(factor * stiffness * unit / (2 * draws.size)))
 
     @cached_property
     def grids(self) -> list[SearchGrid]:
         order = self.stage.trace.order
         ladder = SearchGrid(ratio=1.0 + order, rounds=2 + self.alone)
-        relaxations = [c for c in self.stage.trace.constants]
-        first = 2.0 ** (order - 2) * self.draws.height**order
-        return [
-            replace(ladder, given=r.given, signed=r.signed, first=first * unit)
-            for r, unit in zip(relaxations, self.stage.L_units, strict=True)
-        ]
+        first, found = 2.0 ** (order - 2) * self.draws.height**order, []
+        for grid in grids(self.stage, self.draws.centres):
+            if grid.falling:  # a squared error is an integral over x, and not a mean
+                found.append(
+                    replace(grid, unit=grid.unit * (1 if self.log else self.stage.units.x.unit))
+                )
+            else:
+                kept = {name: getattr(grid, name) for name in ("given", "signed", "unit", "origin")}
+                found.append(replace(ladder, first=first, **kept))
+        return found
 
     @property
     def w(self) -> Array:
@@ -105,6 +150,25 @@ class DensityTask:
         nodes, weights = self._rule
         return (weights @ density(nodes) ** 2 - 2 * f) / height
 
+    @cached_property
+    def _roughness(self) -> Roughness | None:
+        return tuned_roughness(self._stage(self.shape).trace)
+
+    @cached_property
+    def _fine(self) -> Array:
+        """The knots of the frequency polygon that a penalised spline sees."""
+        return spread_knots(self.draws.centres, 3 * _CELLS)
+
+    @cached_property
+    def _floor(self) -> float:
+        """Too little to move the variance."""
+        x = self.draws.distinct.x
+        return 0.01 / len(x) * (x[-1] - x[0]) ** 2
+
+    def _spline_grid(self, stage: Stage, spline: LogSpline) -> Grid:
+        cells = np.union1d(spline.basis.breaks, self._fine)
+        return Grid.of(stage, spline.basis, self.draws.height, cells)
+
     def _stage(self, shape: Shape) -> Stage:
         x, units = self.draws.centres, self.draws.units(self.log)
         # Arcs between the knots would change the mass.
@@ -117,7 +181,9 @@ class DensityTask:
 
     @cached_property
     def _grid(self) -> Grid:
-        return self._grid_of(self.stage)
+        return (
+            self._spline_grid(self.stage, self.spline) if self.spline else self._grid_of(self.stage)
+        )
 
     @cached_property
     def _rule(self) -> tuple[Array, Array]:
@@ -138,15 +204,18 @@ class DensityTask:
 
     def _solver(self, grid: Grid, rows: Mask | None) -> LeastSquares | Likelihood:
         draws, distinct = self.draws, self.draws.distinct
-        data = (distinct.x, distinct.w) if rows is None else (draws.centres, draws.totals(rows))
+        data = (distinct.x, distinct.w) if rows is None else (draws.centres, draws.training(rows))
+        if spline := self.spline:
+            polygon = grid.polygon(draws.centres, draws.training(rows), self._fine)
+            engine = SplineEngine(self.stage, spline)
+            return Likelihood(grid, polygon, self._floor, draws.size, lambda _: engine, spline.fit)
         if not self.log:
             return LeastSquares(grid, grid.target(*data))
-        floor = 0.01 / len(distinct) * np.ptp(distinct.x) ** 2  # too little to move the variance
-        return Likelihood(grid, grid.polygon(*data), floor, len(self.w))
+        return Likelihood(grid, grid.polygon(*data, grid.basis.breaks), self._floor, len(self.w))
 
     def _whole(self, L: Array) -> LeastSquares | Likelihood:
         """For all rows. Monotone and log-concave fits turn only at the data, so need no grid."""
-        band, distinct = self.stage.trace.kernel, self.draws.distinct
+        band, distinct = None if self.spline else self.stage.trace.kernel, self.draws.given
         classical = band and (band.k == 1 or (self.log and band.k == 2 and band.sign < 0))
         if not (band and classical and self.alone) or band.two_sided or band.slope or L.any():
             return self._solver(self._grid, None)
@@ -159,3 +228,8 @@ class DensityTask:
         )
         target = grid.target(x, distinct.w)
         return Likelihood(grid, target, 0.0, len(x)) if self.log else LeastSquares(grid, target)
+
+
+def _unconstrained(stage: Stage) -> Stage:
+    """For a penalised spline that is free of any class, and has no constant left to choose."""
+    return Stage(Trace(stage.trace.shape, uses=stage.trace.uses), stage.units, np.empty(0))

@@ -1,1 +1,1 @@
-"""Regression on one endogenous column, with instruments."""
+"""Sums of terms whose columns may be endogenous, fitted to the moments of instruments."""

@@ -1,6 +1,7 @@
 """Fitting a single-index model, and the result."""
 
 from dataclasses import dataclass, replace
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -10,49 +11,45 @@ from decomp.arrays import Array
 from decomp.data.columns import Column
 from decomp.data.samples import Scale
 from decomp.data.tables import Data, Table
-from decomp.errors import DataError, ShapeError
+from decomp.errors import DataError
+from decomp.losses import Quantile
 from decomp.models.base import Model
+from decomp.models.blend import Blend
 from decomp.models.fit import fit_model
+from decomp.models.quantiles import fit_quantiles
 from decomp.models.rows import Rows
 from decomp.models.single_index.direction import best_direction
+from decomp.models.terms import one_column_shapes
+from decomp.models.wrapped import Wrapped
 from decomp.settings import Settings
-from decomp.shapes.sums import Additive
 
 MOST_COLUMNS = 200
 
 
 @dataclass(frozen=True)
-class SingleIndexModel(Model):
-    """The `link` at ``X @ coef``. `reach` is each column's standard deviation times its `coef`."""
+class SingleIndexModel(Wrapped):
+    """The `inner` link at ``X @ coef``. `reach` is each column's sd times its `coef`."""
 
     coef: pd.Series
     reach: Array
-    link: Model
-
-    @property
-    def L(self) -> Any:
-        return self.link.L
-
-    @property
-    def tuned(self) -> pd.Series:
-        return self.link.tuned
-
-    @property
-    def path(self) -> pd.DataFrame:
-        return self.link.path
 
     def index(self, X: Table) -> Table:
         return _index(X, self.coef.to_numpy())
 
+    def require_known(self, X: Table) -> None:
+        X.require_known()
+
     def predict(self, X: Table) -> Array:
-        return self.link.predict(self.index(X))
+        return self.inner.predict(self.index(X))
 
     def components(self, X: Table) -> pd.DataFrame:
         index = self.index(X)
-        return pd.DataFrame({"index": index.values[0]}).join(self.link.components(index))
+        parts = self.inner.components(index)
+        parts.insert(0, "index", index.values[0])
+        return parts
 
     def facts(self) -> dict[str, Any]:
-        link = {"link" if k == "model" else k: fact for k, fact in self.link.facts().items()}
+        link = {"link" if k == "model" else k: fact for k, fact in self.inner.facts().items()}
         return {"model": "single index", **link}
 
     def parts(self) -> pd.DataFrame:
@@ -61,8 +58,7 @@ class SingleIndexModel(Model):
 
 
 def fit_single_index(shape: Any, data: Data, settings: Settings) -> SingleIndexModel:
-    if isinstance(shape, Additive) or getattr(shape, "joint", False):
-        raise ShapeError(f"The link is a function of one index, such as F(2); found {shape!r}.")
+    one_column_shapes(shape, "The link is a function of one index")
     if len(data.X.columns) > MOST_COLUMNS:
         raise DataError(
             f"A single index takes at most {MOST_COLUMNS} columns, found {len(data.X.columns)}; "
@@ -74,41 +70,64 @@ def fit_single_index(shape: Any, data: Data, settings: Settings) -> SingleIndexM
                 f"{column.name!r} holds text or categories, which an index cannot weigh; encode "
                 "it with pandas.get_dummies, or use the additive model, ShapeRegressor()."
             )
-    coef, spread = _coefficients(Rows.of(data, settings))
+    loss = settings.loss
+    levels = loss.q if isinstance(loss, Quantile) and np.ndim(loss.q) else None
+    if levels is not None:  # they share the index of the most central one
+        settings = replace(settings, loss=Quantile(min(levels, key=lambda q: abs(q - 0.5))))
+    rows = Rows.of(data, settings)
+    coef, spread = _coefficients(rows)
+    # Neighbours along the index share no noise, unless the index is the one column.
+    along = "auto" if rows.along and settings.correlation is not None else None
+    settings = replace(settings, correlation=along)
 
-    def along(coef: Array) -> SingleIndexModel:
-        link = fit_model(shape, replace(data, X=_index(data.X, coef)), settings)
-        return SingleIndexModel(pd.Series(coef, data.X.names), coef * spread, link)
+    def link(coef: Array) -> Model:
+        return fit_model(shape, replace(data, X=_index(data.X, coef)), settings)
 
-    model = along(coef)
-    if shape is None:
-        return model
-    # A class such as C(1) suits only one of the two signs.
-    flipped = along(0.0 - coef)
-    return flipped if _loss(flipped, data) < (1 - 1e-6) * _loss(model, data) else model
+    model = link(coef)
+    if not rows.along and rows.time_position is not None and data.groups is None:
+        clustered = _in_time_blocks(rows, model.predict(_index(rows.data.X, coef)))
+        if clustered is not None and isinstance(settings.cv, str | Integral):
+            data = clustered
+            model = link(coef)
+    if any(term.stage for _, own in model.sums for term in own.terms) or isinstance(
+        shape, list | tuple
+    ):
+        flipped = link(0.0 - coef)  # a class such as C(1) suits only one of the two signs
+        own, other = _loss(model, rows, coef), _loss(flipped, rows, -coef)
+        if other < own - 1e-6 * abs(own):
+            model, coef = flipped, 0.0 - coef
+    if levels is not None:
+        indexed = replace(data, X=_index(data.X, coef))
+        model = fit_quantiles(shape, indexed, replace(settings, loss=loss), levels)
+    return SingleIndexModel(model, pd.Series(coef, data.X.names), coef * spread)
 
 
 def _coefficients(rows: Rows) -> tuple[Array, Array]:
     """The direction in the user's units, with its strongest column positive; each column's sd."""
     values, w = rows.data.X.values, rows.w
-    scales = [Scale.of_spread(x, w) for x in values]
-    spread = np.array(
-        [scale.unit * bool(np.ptp(x)) for scale, x in zip(scales, values, strict=True)]
-    )
+    spread = np.array([rows.moments(x)[1] for x in values])
     if not spread.any():
         return np.eye(len(values))[0], spread
     varied = np.flatnonzero(spread)
-    U = np.column_stack([scales[j].standard(values[j]) for j in varied])
-    variances, axes = np.linalg.eigh(U.T @ (U * w[:, None]) / len(w))
-    kept = variances > 1e-10
-    whiten = axes[:, kept] / np.sqrt(variances[kept])
-    if kept.all():
-        whiten = whiten @ axes.T  # unlike the axes, this does not jump when the data are rounded
-    standard = whiten @ best_direction(U @ whiten, rows.y, w, rows.settings.rng())
+    U = np.column_stack([Scale.of_spread(values[j], w).standard(values[j]) for j in varied])
+    standard = best_direction(U, rows.y, w, rows.loss, rows.settings.rng())
     coef = np.zeros(len(values))
     coef[varied] = standard / spread[varied] * np.sign(standard[np.argmax(np.abs(standard))])
     coef /= np.abs(coef).max()
     return coef / np.linalg.norm(coef), spread
+
+
+def _in_time_blocks(rows: Rows, f: Array) -> Data | None:
+    """The data with stretches of time as groups, if what f leaves is correlated in time."""
+    assert rows.time_position is not None
+    f = rows.scale.standard(f)
+    residuals = rows.y - (f if rows.loss.shifts else rows.loss.inverse_link(f))
+    clusters = replace(rows, series=residuals).dependence.clusters()
+    if clusters is None:
+        return None
+    times, first = np.unique(rows.column(rows.time_position), return_index=True)
+    at = np.searchsorted(times, rows.given.X.values[rows.time_position]).clip(max=len(times) - 1)
+    return replace(rows.given, groups=np.unique(clusters[first][at], return_inverse=True)[1])
 
 
 def _index(X: Table, coef: Array) -> Table:
@@ -118,9 +137,11 @@ def _index(X: Table, coef: Array) -> Table:
     return Table((Column("index"),), (index,))
 
 
-def _loss(model: SingleIndexModel, data: Data) -> float:
-    """The least held-out loss if there was a search, and otherwise the training loss."""
-    if len(model.path):
-        return float(model.path["loss"].min())
-    data = data if data.w is None else data.take(data.w > 0)
-    return float(np.average((data.y - model.predict(data.X)) ** 2, weights=data.w))
+def _loss(link: Model, rows: Rows, coef: Array) -> float:
+    """The least held-out loss if one was measured, and otherwise the training loss."""
+    if isinstance(link, Blend) and link.measured:
+        return float(link.losses.min())
+    if not isinstance(link, Blend) and len(link.path):
+        return float(link.path["loss"].min())
+    f = rows.scale.standard(link.predict(_index(rows.data.X, coef)))
+    return float(np.average(rows.loss.score(rows.y, f), weights=rows.w))
