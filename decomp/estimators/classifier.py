@@ -12,7 +12,7 @@ from decomp.arrays import Array
 from decomp.data.labels import read_labels
 from decomp.data.tables import Data, read_data
 from decomp.errors import DataError
-from decomp.estimators.predictor import Predictor
+from decomp.estimators.intervals import IntervalPredictor
 from decomp.losses import Logistic
 from decomp.models.bundle import Bundle
 from decomp.models.fit import fit_model
@@ -21,7 +21,7 @@ from decomp.settings import fitting
 _SURE = 30.0  # log-odds beyond which a probability would soon round to 1
 
 
-class ShapeClassifier(ClassifierMixin, Predictor):
+class ShapeClassifier(ClassifierMixin, IntervalPredictor):
     """Classification with log-odds in a class of functions, and L chosen by held-out log loss.
 
     With more than two labels, each is fitted against the rest.
@@ -135,6 +135,19 @@ class ShapeClassifier(ClassifierMixin, Predictor):
         """The most probable label."""
         f = self.decision_function(X)
         return self.classes_[(f > 0).astype(int) if f.ndim == 1 else f.argmax(axis=1)]
+
+    def _on_response(self, ends: Array) -> Array:
+        """With more labels, each probability is least when those of the others are greatest."""
+        p = expit(ends.clip(-_SURE, _SURE))
+        if p.ndim == 2:
+            return p
+        others = (p.sum(axis=1, keepdims=True) - p)[..., ::-1]
+        return p / (p + others)
+
+    def _require_served(self, level: float, kind: str) -> None:
+        super()._require_served(level, kind)
+        if kind == "prediction":
+            raise ValueError("A label has no prediction interval; use predict_proba.")
 
 
 def _is(data: Data, label: int) -> Data:

@@ -1,35 +1,61 @@
-"""Intervals around a regression."""
+"""Intervals, coefficients, jumps and functionals of a fitted model."""
 
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import replace
+from functools import cache
 from numbers import Integral, Real
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import pandas as pd
+from scipy.interpolate import PPoly
+from threadpoolctl import ThreadpoolController
 
 from decomp.arrays import Array
-from decomp.data.tables import Data, Table
+from decomp.data.columns import read_numbers
+from decomp.data.exposure import read_exposure
+from decomp.data.tables import Data, Table, require_same_order
 from decomp.errors import DataError, ShapeError
 from decomp.estimators.predictor import Predictor
-from decomp.inference.conformal import Predict, conformal_interval
-from decomp.inference.mean import MeanIntervals
-from decomp.losses import Squared, Tweedie
+from decomp.inference import effects, functionals, report
+from decomp.inference.conformal import conformal_interval
+from decomp.inference.multiscale import guaranteed_band
+from decomp.inference.posterior import Posterior
+from decomp.losses import Logistic, Loss, Tweedie
+from decomp.models.base import Model
 from decomp.models.bundle import Bundle
 from decomp.models.fit import fit_model
+from decomp.models.functions import Fitted
+from decomp.models.sum import FittedTerm, Sum
 from decomp.settings import fitting
+from decomp.summary import Summary
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 KINDS = ("confidence", "simultaneous", "prediction")
+JUMP_COLUMNS = ["location", "location_low", "location_high", "size", "size_low", "size_high"]
+
+_thread_pools = cache(ThreadpoolController)
 
 
 class IntervalPredictor(Predictor):
-    """Adds `predict_interval`, and draws it."""
+    """Adds all that is read off the model's posterior, which is built when it is first needed."""
 
     def predict_interval(
-        self, X: Any, level: float = 0.95, kind: str = "confidence", *, term: Any = None
+        self,
+        X: Any,
+        level: float = 0.95,
+        kind: str = "confidence",
+        *,
+        term: Any = None,
+        exposure: Any = None,
+        offset: Any = None,
     ) -> Array:
-        """An interval at each row of X. The rows of the fit must be independent.
+        """An interval at each row of X, on the scale of the response.
+
+        It allows for unequal variance, overdispersion, weights, groups and serial correlation.
 
         Parameters
         ----------
@@ -37,106 +63,314 @@ class IntervalPredictor(Predictor):
         level : float
             The probability of covering, between 0 and 1.
         kind : {"confidence", "simultaneous", "prediction"}
-            "confidence" is for the mean, and holds its level on average over x. "simultaneous" is
-            a band for the whole curve of one column. Both need squared loss. "prediction" is for
-            a new y; it serves any model, and refits it five times.
+            "confidence" is for what the model fits: the mean, a quantile, or the probability of
+            ``classes_[1]``. It holds its level on average over x. "simultaneous" holds everywhere
+            within the data at once. "prediction" is for a new y, and refits the model on each fold.
         term : str or int, optional
-            A column of an additive model, for the confidence interval of its centred component.
-            X may then be that column alone.
+            A term of a sum, by its name or its column. The interval is then for its component, on
+            the scale of the link, and X may be that column alone.
+        exposure, offset : array of shape (n,), optional
+            As in `predict`. With `exposure` the interval is for counts.
 
         Returns
         -------
         ndarray of shape (n, 2)
-            Lower and upper ends. A band is infinite where its class and the data set no bound.
+            Lower and upper ends; of shape (n, k, 2) for k quantiles or k > 2 labels. The band of an
+            exact class such as ``C(1)`` is infinite where the class and the data set no bound.
 
         Examples
         --------
         >>> import numpy as np
-        >>> from decomp import F, ShapeRegressor
+        >>> from decomp import ShapeRegressor
         >>> rng = np.random.default_rng(0)
         >>> x = rng.uniform(0, 1, 2000)
-        >>> model = ShapeRegressor(F(1)).fit(x, (x > 0.5) + rng.normal(0, 0.1, 2000))
+        >>> model = ShapeRegressor().fit(x, (x > 0.5) + rng.normal(0, 0.1, 2000))
         >>> model.predict_interval([0.75]).round(1)
         array([[1., 1.]])
         >>> model.predict_interval([0.75], kind="prediction").round(1)
         array([[0.8, 1.2]])
         """
-        table = self._read(X) if term is None else self._read_for(term, X)
         self._require_served(level, kind)
-        if not len(table):
-            return np.empty((0, 2))
-        if term is None:
-            return self._interval(table, level, kind)
-        model = self.model_
-        if model.leading.alone or kind != "confidence":
-            raise ValueError("term= is for kind='confidence' in an additive model.")
-        positions = [own.position for own in model.leading.terms]
-        if table.position(term) not in positions:
-            names = [own.name for own in model.leading.terms]
-            raise DataError(f"The model has no term for {term!r}; its terms are {names}.")
-        intervals = MeanIntervals(model, self._rows(), whole=False)
-        return intervals.component(table, level, positions.index(table.position(term)))
+        name = None if term is None else self._term(term).name
+        if name and (kind == "prediction" or exposure is not None or offset is not None):
+            raise ValueError("term= is for a component, which has no new y, exposure or offset.")
+        table = self._read(X) if name is None else self._read_for(self._term(term), X)
+        new = Data(table, np.zeros(len(table)))
+        if offset is not None:
+            require_same_order(X, offset)
+            new = replace(new, offset=read_numbers(offset, "offset", len(table)))
+        if exposure is not None:
+            require_counts(self.loss_)
+            new = replace(new, exposure=read_exposure(exposure, X, len(table)))
+        ends = self._interval(new, level, kind, name)
+        return ends if new.exposure is None else ends * new.exposure[:, None]
 
-    def plot(self, interval: str | None = "auto", level: float = 0.95) -> "Figure":
-        """Draw the data and the fit, its parts, and the held-out loss against L.
+    def coefficients(self, level: float = 0.95) -> pd.DataFrame:
+        """Each linear term's slope, and each level's contrast with the first, on the link's scale.
+
+        Standard errors are robust. Terms that `Auto` found to be linear, and its factors, are given
+        without their shrinkage. Random effects, ``Categorical(shrink=True)``, are left out.
+
+        Returns
+        -------
+        DataFrame
+            `estimate`, `std_error`, `low`, `high` and `p_value`, with an index such as "age" and
+            "sex[male]". A slope on dates is per day. What the data cannot identify has an infinite
+            standard error.
+
+        Examples
+        --------
+        >>> import numpy as np, pandas as pd
+        >>> from decomp import Auto, Linear, ShapeRegressor
+        >>> rng = np.random.default_rng(0)
+        >>> X = pd.DataFrame({"age": rng.random(2000), "treated": rng.integers(0, 2, 2000)})
+        >>> y = rng.normal(np.sin(5 * X["age"]) + 0.5 * X["treated"], 0.2)
+        >>> model = ShapeRegressor(Linear().on("treated") + Auto()).fit(X, y)
+        >>> model.coefficients().loc["treated", ["estimate", "std_error"]].round(2).tolist()
+        [0.49, 0.01]
+        """
+        require_level(level)
+        return self._table(lambda posterior: effects.coefficients(posterior, level))
+
+    def jumps(self, level: float = 0.95) -> pd.DataFrame:
+        """Where the curves jump and by how much, on the link's scale, with intervals for both.
+
+        Only clear jumps are found, and the intervals take it as given that each is one.
+
+        Returns
+        -------
+        DataFrame
+            `location`, `location_low`, `location_high`, `size`, `size_low` and `size_high`; in a
+            sum, also the `term`.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> from decomp import ShapeRegressor
+        >>> x = np.linspace(0, 1, 1000)
+        >>> y = np.random.default_rng(0).normal(x**2 - (x > 0.6), 0.1)
+        >>> ShapeRegressor().fit(x, y).jumps()[["location", "size"]].round(1)
+           location  size
+        0       0.6  -1.0
+        """
+        require_level(level)
+        return self._table(lambda posterior: _jump_table(posterior, level))
+
+    def spline(self, term: Any = None) -> PPoly:
+        """The fitted curve, or that of a `term`, in the data's units and on the class's scale.
+
+        Its breaks reach one range of x beyond each end, for the tails. Dates count days from the
+        midnight before the first. A term with `by` is the curve that this multiplies.
+
+        Examples
+        --------
+        >>> from decomp import C, ShapeRegressor
+        >>> f = ShapeRegressor(C(2)).fit([0, 1, 2], [1, 0, 3]).spline()
+        >>> f.derivative()([0.5, 1.5]).round(4)
+        array([-1.,  3.])
+        """
+        return self._curve(term)[0].spline()
+
+    def estimate(
+        self, functional: Callable[[PPoly], Any], level: float = 0.95, term: Any = None
+    ) -> tuple[Any, Any, Any]:
+        """Any function of the curve, such as a slope, a peak or a crossing, with an interval.
 
         Parameters
         ----------
-        interval : {"auto", "confidence", "simultaneous", "prediction"} or None
-            The kind of `predict_interval` to shade. "auto" is "confidence" if the model has one.
+        functional : callable
+            From a curve, as `spline` gives it, to a number or an array. It is called on some
+            hundreds of draws from the posterior, and may give NaN for a few.
         level : float
-            Its probability of covering.
+            The probability of covering.
+        term : str or int, optional
+            The term of a sum whose curve it gets.
+
+        Returns
+        -------
+        estimate, low, high
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> from decomp import ShapeRegressor
+        >>> x = np.linspace(0, 3, 1000)
+        >>> model = ShapeRegressor().fit(x, np.random.default_rng(0).normal(x**2, 0.1))
+        >>> np.round(model.estimate(lambda f: f(2) - f(1)), 1)
+        array([3., 3., 3.])
         """
-        from decomp.plotting.intervals import shade_fit, shade_terms  # matplotlib is slow to import
+        require_level(level)
+        if not callable(functional):
+            raise TypeError(
+                f"functional must be a function, such as lambda f: f(1), found {functional!r}."
+            )
+        curve, name = self._curve(term)
+        with _one_thread():
+            return functionals.estimate(self._posterior(), curve.spline(), functional, level, name)
+
+    def summary(self) -> Summary:
+        """What was fitted and how it does. It prints as text, and as a table in a notebook.
+
+        A sum has a line for each term, the most important first: the standard deviation `sd` of its
+        component, its effective degrees of freedom, and the p-value for its being zero.
+        """
+        summary, model = super().summary(), self.model_
+        first = model.models[0] if isinstance(model, Bundle) else model
+        facts, parts, coefficients = dict(summary.facts), summary.parts, None
+        if not isinstance(model, Bundle):
+            posterior = None
+            with suppress(DataError, ShapeError), _one_thread():  # too few rows, or too many terms
+                posterior, coefficients = self._posterior(), self.coefficients()
+                if isinstance(model, Sum) and parts is not None:
+                    parts = report.with_tests(parts, coefficients, posterior)
+            facts |= report.fit_facts(model, self.data_, self.loss_, posterior)
+        facts |= report.dependence_facts(first.leading.rows) | report.advice(model)
+        return Summary(facts, parts, coefficients)
+
+    def plot(
+        self, interval: str | None = "auto", level: float = 0.95, *, residuals: bool = False
+    ) -> "Figure":
+        """Draw the data and the fit, or each term of a sum; or the fit's diagnostics.
+
+        Parameters
+        ----------
+        interval : {"auto", "confidence", "simultaneous", "prediction", "diagnostics"} or None
+            The kind of `predict_interval` to shade. "auto" is "confidence" if the model has one.
+            "diagnostics" draws the residuals against the fit, their QQ plot and their
+            autocorrelation.
+        level : float
+            The interval's probability of covering.
+        residuals : bool
+            Draw each term of a sum over its partial residuals.
+        """
+        from decomp.plotting.choose import plot_model  # matplotlib is slow to import
+        from decomp.plotting.diagnostics import plot_diagnostics
+        from decomp.plotting.intervals import Shading
 
         model, kind = self._fitted(), "confidence" if interval == "auto" else interval
+        if kind == "diagnostics":
+            return plot_diagnostics(self._single("Diagnostics are"), self.loss_)
         if kind is None:
-            return super().plot()
-        require_level(level)
-        try:
-            self._require_served(level, kind)
-            additive = model.curve is None
-            if kind == "prediction" and (additive or len(self.data_.X.columns) > 1):
-                raise ShapeError(
-                    "This figure has no curve of y to draw a prediction interval around; use "
-                    "predict_interval(X, kind='prediction')."
-                )
-            mean = None if kind == "prediction" else self._mean_intervals(kind)
-        except (DataError, ShapeError):
-            if interval != "auto":
-                raise
-            return super().plot()
-        figure, label = super().plot(), f"{100 * level:g}% {kind}"
-        if mean and additive:
-            shade_terms(
-                figure, model.leading, self._rows(), lambda X, j: mean.component(X, level, j), label
+            return plot_model(model, self.data_, self.loss_, None, residuals)
+        self._require_served(level, kind)
+        if kind == "prediction" and (model.curve is None or len(self.data_.X.columns) > 1):
+            raise ShapeError(
+                "This figure has no curve of y to draw a prediction interval around; use "
+                "predict_interval(X, kind='prediction')."
             )
-        elif mean:
-            shade_fit(figure, self.data_, lambda X: mean.total(X, level), label)
-        else:
-            shade_fit(figure, self.data_, lambda X: self._interval(X, level, kind), label)
-        return figure
 
-    def _read_for(self, term: Any, X: Any) -> Table:
+        def ends(X: Table, name: str | None) -> Array:
+            return self._interval(Data(X, np.zeros(len(X))), level, kind, name)
+
+        shading: Shading | None = Shading(ends, f"{100 * level:g}% {kind}")
+        if interval == "auto":
+            try:
+                self._each_posterior()
+            except (DataError, ShapeError):
+                shading = None
+        return plot_model(model, self.data_, self.loss_, shading, residuals)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {key: value for key, value in super().__getstate__().items() if key != "_posteriors"}
+
+    def _keep(self, model: Model, data: Data) -> None:
+        super()._keep(model, data)
+        self.__dict__.pop("_posteriors", None)
+
+    def _each_posterior(self) -> list[Posterior]:
+        if "_posteriors" not in vars(self):
+            model = self._fitted()
+            with _one_thread():
+                models = model.models if isinstance(model, Bundle) else [model]
+                self._posteriors = [Posterior(own) for own in models]
+        return self._posteriors
+
+    def _posterior(self) -> Posterior:
+        return self._each_posterior()[0]
+
+    def _table(self, read: Callable[[Posterior], pd.DataFrame]) -> pd.DataFrame:
+        with _one_thread():
+            tables = [read(posterior) for posterior in self._each_posterior()]
+        model = self.model_
+        return pd.concat(tables, keys=model.keys) if isinstance(model, Bundle) else tables[0]
+
+    def _single(self, subject: str) -> Model:
+        if isinstance(model := self._fitted(), Bundle):
+            raise ShapeError(
+                f"{subject} for one fit, and this model has one for each {model.keys.name}; fit a "
+                f"single {model.keys.name}{' against the rest' * (model.keys.name == 'label')}."
+            )
+        return model
+
+    def _term(self, key: Any) -> FittedTerm:
+        """By its name, or else by the one column that it is on."""
+        model, X = self._fitted(), self.data_.X
+        own = (model.models[0] if isinstance(model, Bundle) else model).leading
+        if own.alone:
+            raise ValueError("term= is for an additive model, and this one has a single function.")
+        found = [term for term in own.terms if isinstance(key, str) and term.name == key]
+        with suppress(DataError):
+            found = found or [t for t in own.terms if t.placed.used == (X.position(key),)]
+        if not found:
+            names = [term.name for term in own.terms]
+            raise DataError(f"The model has no term for {key!r}; its terms are {names}.")
+        return found[0]
+
+    def _curve(self, key: Any) -> tuple[Fitted, str | None]:
+        model = self._single("A curve is")
+        if model.curve is not None and key in (None, 0, *self.data_.X.names):
+            return model.curve, None
+        if key is None and model.leading.alone:
+            raise ShapeError("The model is not a curve of one column; use predict.")
+        if key is None and len(terms := model.leading.terms) > 1:
+            names = [term.name for term in terms]
+            raise ValueError(f"The model is a sum; choose a curve with term=, from {names}.")
+        term = model.leading.terms[0] if key is None else self._term(key)
+        if not isinstance(term.f, Fitted):
+            raise ShapeError(
+                f"{term.name!r} is not a curve of one column; use components, or coefficients."
+            )
+        if key is None and not term.placed.by:
+            return term.f.raised(model.leading.intercept), None
+        return term.f, term.name
+
+    def _read_for(self, term: FittedTerm, X: Any) -> Table:
         """A component depends on its own column alone, so X may be just that."""
-        self._fitted()
         known = self.data_.X
-        if isinstance(X, dict) or np.shape(X)[1:] not in ((), (1,)):
+        if isinstance(X, dict) or np.shape(X)[1:] not in ((), (1,)) or term.placed.used[1:]:
             return self._read(X)
-        own = Table((known.columns[known.position(term)],), (), known.named).like(X)
-        own.require_known()
+        own = Table((known.columns[term.position],), (), known.named).like(X)
+        if not term.placed.lenient:
+            own.require_known()
         return Table(known.columns, own.values * len(known.columns), known.named)
 
-    def _interval(self, X: Table, level: float, kind: str) -> Array:
-        order, ends = np.argsort(X.values[0]), np.empty((len(X), 2))
+    def _interval(self, new: Data, level: float, kind: str, name: str | None) -> Array:
+        model = self.model_
+        if not len(new):
+            return np.empty((0, len(model.keys), 2) if isinstance(model, Bundle) else (0, 2))
         if kind == "prediction":
-            ends[order] = self._prediction_interval(X.take(order), level)
-        else:
-            ends[order] = self._mean_intervals(kind).total(X.take(order), level)
-        return ends
+            return self._prediction_interval(new, level)
+        whole, X = kind == "simultaneous", new.X
+        ends = guaranteed_band(model, X.values[0], level) if whole else None
+        if ends is not None:
+            f = model.predict(X)
+            return np.column_stack([np.minimum(ends[:, 0], f), np.maximum(ends[:, 1], f)])
+        with _one_thread():
+            each = [own.interval(X, level, name, whole) for own in self._each_posterior()]
+        ends = np.stack(each, axis=1) if isinstance(model, Bundle) else each[0]
+        if name is not None:
+            return ends
+        return self._on_response((ends.T + (0.0 if new.offset is None else new.offset)).T)
 
-    def _prediction_interval(self, X: Table, level: float) -> Array:
-        self.model_.predict(X)  # refuses what the model itself would
+    def _on_response(self, ends: Array) -> Array:
+        """Quantiles are put in order when they cross, so their ends are too."""
+        return self.loss_.inverse_link(ends) if ends.ndim == 2 else np.sort(ends, axis=1)
+
+    def _prediction_interval(self, new: Data, level: float) -> Array:
+        model = self._single("A prediction interval is")
+        f = self.loss_.inverse_link(
+            model.predict(new.X) + (0 if new.offset is None else new.offset)
+        )
         with fitting({**vars(self), "loss": self.loss_}) as settings:
             # A splitter is for all the rows, and a fold's range is narrower than the model's.
             inner = replace(
@@ -145,57 +379,61 @@ class IntervalPredictor(Predictor):
                 extrapolate=settings.extrapolate.replace("raise", "auto"),
                 n_jobs=None,
             )
-
-            def fit(data: Data) -> Predict:
-                model = fit_model(self.shape, data, inner)
-                return lambda rows: self.loss_.inverse_link(model.predict(rows))
-
-            categorical = self.model_.categorical
-            ends = conformal_interval(fit, self._rows(), X, level, categorical, settings)
+            rows, order = model.leading.rows, np.argsort(new.X.values[0])
+            ends = np.empty((len(new), 2))
+            ends[order] = conformal_interval(
+                lambda data: fit_model(self.shape, data, inner),
+                replace(rows, settings=settings),
+                new.take(order),
+                level,
+                model.categorical,
+            )
+        # Held-out rows show the error of the fit only where rows are. Elsewhere it may be larger.
+        with suppress(DataError, ShapeError):
+            seen = rows.data.take(slice(None, None, len(rows) // 1000 + 1))
+            usual = np.ptp(self._interval(seen, level, "confidence", None), axis=1).max() / 2
+            excess = self._interval(new, level, "confidence", None) - f[:, None]
+            ends += np.sign(excess) * np.maximum(np.abs(excess) - usual, 0)
+        if isinstance(self.loss_, Logistic):
+            return ends.clip(0, 1)
         return ends.clip(min=0) if isinstance(self.loss_, Tweedie) else ends
 
-    def _mean_intervals(self, kind: str) -> MeanIntervals:
-        return MeanIntervals(self.model_, self._rows(), kind == "simultaneous")
-
-    def _rows(self) -> Data:
-        data = self.data_
-        order = np.argsort(data.X.values[0])  # every lookup by x is far quicker in order
-        return data.take(order if data.w is None else order[data.w[order] > 0])
-
     def _require_served(self, level: float, kind: str) -> None:
+        self._fitted()
         require_level(level)
         if kind not in KINDS:
             raise ValueError(f"kind must be one of {list(KINDS)}, found {kind!r}.")
-        model, groups = self.model_, self.data_.groups
-        if groups is not None and len(np.unique(groups)) < len(groups):
-            raise DataError(
-                "The fit was given groups, so its rows are not independent, and intervals would be "
-                "too narrow. Fit one row per group, such as its mean."
-            )
-        if isinstance(model, Bundle):
-            raise ShapeError(
-                "A fit of several quantiles has no one curve to put an interval around; fit one "
-                "quantile, or use predict, whose outer columns already form a range."
-            )
-        if kind == "prediction":
-            return
-        if type(self.loss_) is not Squared:
-            raise ShapeError(
-                f"kind={kind!r} bounds the mean by least squares, so it is not valid around a fit "
-                "under another loss; use kind='prediction', or loss='squared'."
-            )
-        if any(t.placed.by or t.placed.positions[1:] or t.shape.joint for t in model.leading.terms):
-            raise ShapeError(
-                f"kind={kind!r} cannot bound the bias of a joint class of several columns; use "
-                "kind='prediction', or an additive model."
-            )
-        if kind == "simultaneous" and model.curve is None:
-            raise ShapeError(
-                "A simultaneous band is for a curve of one column, and this model is additive; use "
-                "kind='confidence'."
-            )
 
 
 def require_level(level: Any) -> None:
     if not isinstance(level, Real) or not 0 < float(level) < 1:
         raise ValueError(f"level must lie between 0 and 1, such as 0.95, found {level!r}.")
+
+
+def require_counts(loss: Loss) -> None:
+    if not loss.takes_exposure:
+        raise ValueError(
+            "exposure is for the Poisson, binomial, gamma and Tweedie losses; to weight rows, use "
+            "sample_weight."
+        )
+
+
+@contextmanager
+def _one_thread() -> Iterator[None]:
+    """NumPy and SciPy each bring a pool of threads, and taking turns makes the two fight."""
+    with _thread_pools().limit(limits=1, user_api="blas"):
+        yield
+
+
+def _jump_table(posterior: Posterior, level: float) -> pd.DataFrame:
+    (member, jumps), rows, found = posterior.jumping, posterior.rows, []
+    for jump in jumps:
+        term = member.gaussian.terms[jump.j]
+        assert term.curve is not None
+        u = np.array([jump.place(share) for share in (0.5, (1 - level) / 2, (1 + level) / 2)])
+        x = rows.given.X.columns[term.placed.positions[0]].decode(term.curve.scale.user(u))
+        sizes = jump.size + jump.error * posterior.quantile(level) * np.array([0, -1, 1])
+        found.append([term.placed.name, *x, *(sizes * rows.scale.unit / term.size)])
+    table = pd.DataFrame(found, columns=["term", *JUMP_COLUMNS])
+    table = table if found else table.astype(dict.fromkeys(JUMP_COLUMNS, float))
+    return table.drop(columns="term") if member.own.alone else table

@@ -1,7 +1,7 @@
 """What the estimators that minimise a loss share."""
 
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from decomp.arrays import Array
 from decomp.data.columns import read_numbers
@@ -12,9 +12,6 @@ from decomp.shapes.base import Shape
 from decomp.shapes.smooth import Auto
 from decomp.shapes.sums import Additive
 from decomp.summary import Summary
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 
 class Predictor(ShapeEstimator):
@@ -29,12 +26,6 @@ class Predictor(ShapeEstimator):
         if type(self.loss_) is Squared:
             return summary
         return replace(summary, facts={"rows": None, "loss": self.loss_, **summary.facts})
-
-    def plot(self) -> "Figure":
-        """Draw the data and the fit, its parts, and the held-out loss against L."""
-        from decomp.plotting.losses import plot_under_loss  # matplotlib is slow to import
-
-        return plot_under_loss(self._fitted(), self.data_, self.loss_)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

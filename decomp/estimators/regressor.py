@@ -8,8 +8,8 @@ from sklearn.base import RegressorMixin
 from decomp.arrays import Array
 from decomp.data.exposure import per_exposure, read_exposure
 from decomp.data.tables import read_data
-from decomp.estimators.intervals import IntervalPredictor
-from decomp.losses import Loss, Quantile, read_loss
+from decomp.estimators.intervals import IntervalPredictor, require_counts
+from decomp.losses import Quantile, read_loss
 from decomp.losses.explained import explained
 from decomp.models.base import Model
 from decomp.models.fit import fit_model
@@ -133,7 +133,7 @@ class ShapeRegressor(RegressorMixin, IntervalPredictor):
         """
         loss, data = read_loss(self.loss), read_data(X, y, sample_weight, groups, offset)
         if exposure is not None:
-            _require_counts(loss)
+            require_counts(loss)
             data = per_exposure(data, read_exposure(exposure, X, len(data)))
         loss = self._settle(loss, data)
         with fitting({**vars(self), "loss": loss}) as settings:
@@ -153,7 +153,7 @@ class ShapeRegressor(RegressorMixin, IntervalPredictor):
         f = self._link(X, offset)
         if exposure is None:
             return self.loss_.inverse_link(f)
-        _require_counts(self.loss_)
+        require_counts(self.loss_)
         return self.loss_.inverse_link(f) * read_exposure(exposure, X, len(f))
 
     def score(
@@ -166,14 +166,6 @@ class ShapeRegressor(RegressorMixin, IntervalPredictor):
         """
         data = read_data(X, y, sample_weight, table=self._read(X))
         if exposure is not None:
-            _require_counts(self.loss_)
+            require_counts(self.loss_)
             data = per_exposure(data, read_exposure(exposure, X, len(data)))
         return explained(self.loss_, data, self._link(X, offset))
-
-
-def _require_counts(loss: Loss) -> None:
-    if not loss.takes_exposure:
-        raise ValueError(
-            "exposure is for the Poisson, binomial, gamma and Tweedie losses; to weight rows, use "
-            "sample_weight."
-        )

@@ -8,13 +8,15 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from decomp.data.tables import read_data
-from decomp.errors import ShapeError
-from decomp.estimators.intervals import require_level
-from decomp.inference.splitting import combined_pvalue
+from decomp.data.exposure import per_exposure, read_exposure
+from decomp.data.labels import read_labels
+from decomp.data.tables import read_data, require_same_order
+from decomp.errors import DataError, ShapeError
+from decomp.estimators.intervals import require_counts, require_level
+from decomp.inference.splitting import p_value
 from decomp.inference.verdict import Stretch, Verdict
+from decomp.losses import Logistic, read_loss, settle
 from decomp.settings import fitting
-from decomp.shapes.base import Shape
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -29,7 +31,7 @@ class ShapeTestResult:
     statistic : float
         The mean z-score of the splits. It is about 0 or below if the truth is in the class.
     pvalue : float
-        The splits' p-values, combined so that the level holds however they depend on each other.
+        The normal tail beyond the statistic.
 
     Examples
     --------
@@ -51,11 +53,11 @@ class ShapeTestResult:
         """The stretches of x where a free smooth leaves the class, the strongest first.
 
         The columns are `start`, `end`, the largest `gap` in units of y, and the `share` of the
-        whole departure. There are none if `pvalue` is above 0.05. They describe the departure;
-        each is not a test of its own.
+        statistic that their rows supply. There are none if `pvalue` is above 0.05. They describe
+        the departure; each is not a test of its own.
         """
         start, end, gap, share = np.reshape(self._stretches(), (-1, 4)).T
-        decode = self._verdict.data.X.columns[0].decode
+        decode = self._verdict.axis.units.column.decode
         return pd.DataFrame(
             {"start": decode(start), "end": decode(end), "gap": gap, "share": share}
         )
@@ -95,26 +97,38 @@ class ShapeTestResult:
 
 
 def shape_test(
-    shape: Shape,
+    shape: Any,
     x: Any,
     y: Any,
     sample_weight: Any = None,
     *,
+    groups: Any = None,
+    correlation: Any = "auto",
+    loss: Any = "squared",
+    exposure: Any = None,
     n_splits: int = 2,
     random_state: Any = 0,
 ) -> ShapeTestResult:
     """Test the null hypothesis that the mean of y, as a function of x, lies in a class.
 
-    The rows must be independent. The noise may have any size at each x.
+    The noise may have any size at each x, and may be shared within groups or along a series.
 
     Parameters
     ----------
-    shape : Shape
-        Any convex class of one column, built in or your own, with each L fixed.
-    x, y : array of shape (n,)
-        At least 20 rows. x may hold ties, dates or durations.
+    shape : Shape, or a term
+        Any convex class of one column, built in or your own, with each L fixed. On a table,
+        ``C(1).on("dose")`` tests that term of an additive model of all the columns. To choose what
+        to adjust for, add those terms: ``C(1).on("dose") + Linear().on("age")``.
+    x : array, Series or DataFrame of shape (n,) or (n, d)
+        At least 20 rows. It may hold ties, dates or durations.
+    y : array of shape (n,)
     sample_weight : array of shape (n,), optional
         Weights near the inverse variances add power; the level holds for any that ignore y.
+    groups, correlation, exposure
+        As in `ShapeRegressor` and its `fit`.
+    loss : str or Loss
+        As in `ShapeRegressor`, or "logistic" for two labels. The class is then that of the link,
+        such as the log-odds.
     n_splits : int
         How often the rows are dealt into four folds. Each deal gives four z-scores. More make the
         p-value depend less on the seed.
@@ -140,8 +154,19 @@ def shape_test(
     """
     if not isinstance(n_splits, Integral) or n_splits < 1:
         raise ValueError(f"n_splits must be a whole number of 1 or more, found {n_splits!r}.")
-    data = read_data(x, y, sample_weight)
-    data.X.require_known()
-    with fitting({"random_state": random_state, "progress": False}) as settings:
-        verdict = Verdict(shape, data, int(n_splits), settings.seed)
-    return ShapeTestResult(float(verdict.z.mean()), combined_pvalue(verdict.z), verdict)
+    if isinstance(loss, str) and loss == "logistic":
+        require_same_order(x, y)
+        labels, y = read_labels(y)
+        if len(labels) != 2:
+            raise DataError(f"The logistic loss takes two labels, and y has {len(labels)}.")
+        loss = Logistic()
+    loss, data = read_loss(loss), read_data(x, y, sample_weight, groups)
+    if np.ndim(getattr(loss, "q", 0)):
+        raise ValueError("shape_test takes one quantile at a time.")
+    if exposure is not None:
+        require_counts(loss)
+        data = per_exposure(data, read_exposure(exposure, x, len(data)))
+    options = {"loss": settle(loss, data), "correlation": correlation, "random_state": random_state}
+    with fitting(options | {"progress": False}) as settings:
+        verdict = Verdict(shape, data, int(n_splits), settings)
+    return ShapeTestResult(verdict.z, p_value(verdict.z), verdict)

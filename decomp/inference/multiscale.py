@@ -10,8 +10,37 @@ from scipy import optimize, special
 from decomp.arrays import Array
 from decomp.data.samples import Sample
 from decomp.kernels.intervals import convex_floor
+from decomp.models.axis import Axis
+from decomp.models.base import Model
+from decomp.models.sum import Sum
 from decomp.noise.chords import chord_residuals, running_mean
 from decomp.shapes.bounds import DerivativeBound
+from decomp.shapes.terms import Linear
+
+
+def guaranteed_band(model: Model, x: Array, level: float) -> Array | None:
+    """The band of one exact class with fixed bounds on f' or f'', if the rows are independent."""
+    if not isinstance(model, Sum) or model.curve is None or model.rows is None:
+        return None
+    (term,), rows = model.terms, model.rows
+    if term.stage is None or term.features or term.prior or isinstance(term.shape, Linear):
+        return None
+    trace, units = term.stage.trace, term.stage.units
+    bounds = [bound for bound in trace.derivative_bounds if bound.k <= 2]
+    plain = rows.loss.is_quadratic and not (
+        trace.cycle or np.ptp(rows.w) or rows.offset is not None
+    )
+    if not (
+        bounds and plain and all(c.fixed for c in trace.constants) and rows.dependence.independent
+    ):
+        return None
+    windows, u = Windows(Axis.along(rows, term.position).sample, level), units.x.standard(x)
+    Ls = (float(b.at(term.L)) * units.x.unit**b.k / units.y.unit for b in bounds)
+    each = units.y.user(
+        np.array([windows.bounds(b, L, u) for b, L in zip(bounds, Ls, strict=True)])
+    )
+    ends = np.column_stack([each[..., 0].max(axis=0), each[..., 1].min(axis=0)])
+    return ends.clip(*model.curve.bounds)
 
 
 class Windows:

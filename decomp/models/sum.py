@@ -200,11 +200,12 @@ class Sum(Model):
                 "fit": term.label,
                 "L": ", ".join(f"{L:.4g}" for L in term.L),
                 "sd": term.spread,
+                "edf": float(term.edf),
                 "note": term.note,
             }
-            for term in self.terms
+            for term in sorted(self.terms, key=lambda term: -term.spread)
         )
-        return parts if parts["note"].any() else parts.drop(columns="note")
+        return parts.drop(columns=[name for name in ("L", "note") if not parts[name].any()])
 
 
 def class_model(

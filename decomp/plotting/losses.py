@@ -7,25 +7,19 @@ from matplotlib.figure import Figure
 
 from decomp.arrays import Array
 from decomp.data.tables import Data, Table
-from decomp.losses import Logistic, Loss, Squared, Tweedie
+from decomp.losses import Logistic, Loss, Tweedie
 from decomp.models.base import Model
 from decomp.models.bundle import Bundle
 from decomp.models.sum import Sum
 from decomp.plotting.canvas import FIT, along, draw_points, fine_grid, panels, plain
-from decomp.plotting.choose import plot_model
+from decomp.plotting.intervals import Shading, shade
 
 _MOST_PANELS = 24
-_LINKS: dict[type, str] = {Logistic: "log-odds", Tweedie: "log mean"}
+LINKS: dict[type, str] = {Logistic: "log-odds", Tweedie: "log mean"}
 
 
-def plot_under_loss(model: Model, data: Data, loss: Loss) -> Figure:
-    """The model's own figure, with its first panel on the scale of y."""
-    if type(loss) is Squared:
-        return plot_model(model, data, loss)
-    data = data if data.w is None else data.take(data.w > 0)
-    if isinstance(model, Bundle):
-        return _plot_bundle(model, data, loss)
-    figure = plot_model(model, data, loss)
+def on_response(figure: Figure, model: Model, data: Data, loss: Loss) -> None:
+    """Redraw the first panel of a curve's figure on the scale of y."""
     if len(data.X.columns) == 1 and model.leading.alone:
         ax = figure.axes[0]
         title = ax.get_title()
@@ -37,8 +31,7 @@ def plot_under_loss(model: Model, data: Data, loss: Loss) -> Figure:
         ax.set_ylabel(plain(data.response))
         ax.set_title(title, wrap=True)
     if model.curve is not None and isinstance(model, Sum) and model.terms[0].relaxed:
-        figure.axes[1].set_ylabel(_LINKS.get(type(loss), ""))
-    return figure
+        figure.axes[1].set_ylabel(LINKS.get(type(loss), ""))
 
 
 def _draw_data(ax: Axes, data: Data, fit: Array, loss: Loss) -> None:
@@ -60,14 +53,15 @@ def _draw_data(ax: Axes, data: Data, fit: Array, loss: Loss) -> None:
                 transform=ax.transAxes)  # fmt: skip
 
 
-def _plot_bundle(model: Bundle, data: Data, loss: Loss) -> Figure:
+def plot_bundle(model: Bundle, data: Data, loss: Loss, shading: Shading | None) -> Figure:
     """A curve for each fit along each column, with the others held at a typical value."""
     columns = data.X.columns[:_MOST_PANELS]
     figure, axes = panels(len(columns), 4 if len(columns) in (4, 7, 8) else 3)
-    typical = [np.quantile(x, 0.5, method="nearest") for x in data.X.values]
+    typical = [np.nanquantile(x, 0.5, method="nearest") for x in data.X.values]
     colours = colormaps["viridis"](np.linspace(0, 0.85, len(model.keys)))
     for position, (ax, column) in enumerate(zip(axes, columns, strict=True)):
         x = data.X.values[position]
+        x = x[~np.isnan(x)]
         levels = position in model.categorical or column.kind == "categories"
         grid = np.unique(x) if levels else fine_grid(x)
         values = [np.full(len(grid), value) for value in typical]
@@ -82,11 +76,15 @@ def _plot_bundle(model: Bundle, data: Data, loss: Loss) -> Figure:
             shown, style = [plain(level) for level in column.decode(grid)], "o"
         for key, fit, colour in zip(model.keys, fits.T, colours, strict=True):
             ax.plot(shown, fit, style, color=colour, label=plain(key))
+        if shading and not levels:
+            ends = shading.ends(Table(data.X.columns, tuple(values)), None)
+            for k, colour in enumerate(colours):
+                shade(ax, shown, ends[:, k], colour)
         if ax is not axes[0]:
             ax.sharey(axes[0])
     axes[0].autoscale(axis="y")
     axes[0].set_ylabel("probability" if isinstance(loss, Logistic) else plain(data.response))
-    lines = axes[0].lines
+    lines = axes[0].lines[-len(model.keys) :]
     figure.legend(handles=lines, title=model.keys.name, frameon=False, loc="outside right center")
     if len(data.X.columns) > 1:
         figure.suptitle("Along each column, with the others at their medians")

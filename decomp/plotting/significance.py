@@ -10,13 +10,13 @@ from decomp.plotting.canvas import DATA, FIT, SECOND, along, draw_points, panels
 def plot_departure(departure: Departure, stretches: list[Stretch], title: str) -> Figure:
     figure, (fits, gaps) = panels(2)
     figure.set_size_inches(10, 3.8)
-    data, step = departure.data, max(len(departure.x) // 4000, 1)
-    column, smooth, gap = data.X.columns[0], departure.smooth[::step], departure.gap[::step]
-    draw_points(fits, column, data.X.values[0], data.y)
+    step = max(len(departure.x) // 4000, 1)
+    column, smooth, gap = departure.column, departure.smooth[::step], departure.gap[::step]
+    draw_points(fits, column, departure.x, departure.y)
     x = along(fits, column, departure.x[::step])
     fits.plot(x, smooth, color=SECOND, lw=2, label="free smooth")
     fits.plot(x, smooth - gap, color=FIT, lw=2, label="nearest in the class")
-    fits.set_ylabel(plain(data.response))
+    fits.set_ylabel(plain(departure.response))
     fits.set_title(plain(title), wrap=True)
     fits.legend(frameon=False)
 

@@ -216,7 +216,7 @@ def term_p_value(model: Any, term: str) -> float:
     words = [line for line in lines if line[:1] == [term]]
     if not words:
         raise LookupError(f"The summary has no line that starts with {term!r}.")
-    return float(words[-1][-1].lstrip("<"))
+    return float(words[0][-1].lstrip("<"))
 
 
 def term(condition: Condition, n: int, run: int) -> dict[str, float]:

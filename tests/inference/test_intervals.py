@@ -7,7 +7,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import stats
 from sklearn.exceptions import NotFittedError
-from sklearn.model_selection import GroupKFold
 
 from decomp import (
     Bounded,
@@ -160,16 +159,10 @@ def test_what_would_not_be_valid_is_refused():
         model.predict_interval(x, kind="credible")
     with pytest.raises(DataError, match="at least 99 rows"):
         model.predict_interval(x, 0.99, "prediction")
-    with pytest.raises(ShapeError, match="another loss"):
-        ShapeRegressor(F(1), loss=Quantile(0.9)).fit(x, y).predict_interval(x)
-    with pytest.raises(ShapeError, match="joint class"):
-        ShapeRegressor(Monotone()).fit(X, y).predict_interval(X)
-    with pytest.raises(ShapeError, match="additive"):
-        ShapeRegressor().fit(X, y).predict_interval(X, kind="simultaneous")
-    with pytest.raises(DataError, match="not independent"):
-        ShapeRegressor(F(1), cv=GroupKFold(3)).fit(x, y, groups=np.arange(60) % 6).predict_interval(
-            x
-        )
+    with pytest.raises(ShapeError, match="at most 5 columns"):
+        ShapeRegressor(Monotone()).fit(np.tile(X, 3), y).predict_interval(np.tile(X, 3))
+    with pytest.raises(ShapeError, match="one for each quantile"):
+        ShapeRegressor(loss=Quantile([0.1, 0.9])).fit(x, y).predict_interval(x, kind="prediction")
 
 
 def test_a_component_needs_only_its_own_column():

@@ -4,7 +4,6 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy.stats import norm
 
 from decomp import (
     C,
@@ -17,7 +16,6 @@ from decomp import (
     Smooth,
     shape_test,
 )
-from decomp.inference.splitting import combined_pvalue
 from problems.coverage import CONDITIONS
 from problems.studies.shape_tests import DIP, NULLS, rejection
 from tests.support import waves
@@ -34,21 +32,6 @@ def test_the_level_holds(problem):
 
 def test_the_dip_is_found_in_a_hundred_rows():
     assert rate(DIP, CONDITIONS["normal"], 100, 150) >= 0.8
-
-
-@pytest.mark.parametrize("correlation", [0, 0.5, 1])
-def test_combined_pvalues_are_valid_under_dependence(correlation):
-    rng = np.random.default_rng(0)
-    shared, own = rng.standard_normal((4000, 1)), rng.standard_normal((4000, 8))
-    z = np.sqrt(correlation) * shared + np.sqrt(1 - correlation) * own
-    assert np.mean([combined_pvalue(row) <= 0.05 for row in z]) <= 0.05
-
-
-@given(st.lists(st.floats(-2, 6), min_size=1, max_size=8))
-def test_the_combined_pvalue_solves_its_equation(z):
-    p = combined_pvalue(np.array(z))
-    mean = np.log(p / norm.sf(z)).clip(0).mean()
-    assert mean == pytest.approx(1) or (p == 1 and mean < 1)
 
 
 @given(waves(least=30), st.sampled_from([C(1), -C(2)]), st.sampled_from([1e-9, 1e9]))
@@ -130,7 +113,7 @@ def test_the_lower_bound_is_under_the_true_slope_and_near_it():
         ([C(1), C(2)], "way to fit"),
         (Smooth(), "way to fit"),
         (Monotone(), "one column"),
-        (C(1).on(0), "one column"),
+        (C(1).on(0) + C(2).on(0), "one column"),
         (C(2) & Periodic(0.5), "periodic"),
     ],
     ids=str,

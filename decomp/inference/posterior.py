@@ -1,0 +1,255 @@
+"""The posterior of a fitted model, from which each interval for a mean or a functional is read."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy import sparse, special
+from sklearn.utils import gen_batches
+
+from decomp.arrays import Array
+from decomp.data.tables import Table
+from decomp.inference.jumps import Jump, jumps_of
+from decomp.inference.members import Member, is_exact, members_of
+from decomp.inference.within import Moves, is_binding, is_quick, project
+from decomp.models.base import Model
+from decomp.models.sum import FittedTerm
+
+_PROJECTED, _PROJECTED_SLOWLY = 100, 32  # draws that measure what a class does to an interval
+_BAND_DRAWS, _BAND_POINTS = 1000, 150
+_MARGIN = 0.25  # of its half-width, by which an interval reaches past the model's own value
+_ROUGHER = 1.1  # a band must hold where the bias is largest, and not only on average
+_MOST_POINTS = 3000  # of one curve, beyond which widths are interpolated
+
+
+@dataclass(frozen=True)
+class Draws:
+    """Draws of a member's coefficients, and what keeps each term within its class."""
+
+    member: Member
+    c: Array
+    moves: dict[str, Moves]
+
+
+class Posterior:
+    """A mixture of Gaussians. Results are in the user's units, before any link.
+
+    A `name` picks one term, centred as its component is. None stands for the whole model.
+    """
+
+    def __init__(self, model: Model) -> None:
+        self.model, self.members = model, members_of(model)
+        self.leading = self.members[0]
+        self.scores = self.leading.gaussian.scores
+        self.rows = self.scores.rows
+
+    def term(self, name: str) -> FittedTerm:
+        return next(term for term in self.leading.own.terms if term.name == name)
+
+    def value(self, X: Table, name: str | None) -> Array:
+        return self.model.predict(X) if name is None else self.term(name)(X)
+
+    def quantile(self, level: float) -> float:
+        return float(special.stdtrit(self.scores.dof, (1 + level) / 2))
+
+    def interval(
+        self, X: Table, level: float, name: str | None = None, whole: bool = False
+    ) -> Array:
+        """Lower and upper ends at each row. With `whole`, they hold everywhere at once."""
+        f, unit = self.value(X, name), self.rows.scale.unit
+        mean, sd = self._moments(X, name)
+        half = unit * sd * (self._band_quantile(level, name) if whole else self.quantile(level))
+        centre = f if mean is None else unit * mean + self.origin(name)
+        ends = np.column_stack([centre - half, centre + half])
+        ends += unit * self._other_sides(X, name, (1 - level) / (10 if whole else 2))
+        ends[:, 0] = np.minimum(ends[:, 0], f - _MARGIN * half)
+        ends[:, 1] = np.maximum(ends[:, 1], f + _MARGIN * half)
+        function = self.model.curve if name is None else self.term(name).f
+        by = name is not None and self.term(name).placed.by
+        return ends if by else ends.clip(*getattr(function, "bounds", (-np.inf, np.inf)))
+
+    @cached_property
+    def jumping(self) -> tuple[Member, list[Jump]]:
+        """The heaviest member with jumps, and its jumps, if most of the weight has some."""
+        having = [m for m in self.members if any(len(term.steps) for term in m.gaussian.terms)]
+        if sum(member.weight for member in having) < 0.5:
+            return self.leading, []
+        return having[0], jumps_of(having[0].gaussian)
+
+    def draws(self, count: int, name: str | None, heavy: bool) -> Iterator[Draws]:
+        """About so many. If `heavy`, they have the tails that an estimated variance gives."""
+        rng, dof = np.random.default_rng(self.rows.settings.seed), self.scores.dof
+        for weight, member in self._speakers(name):
+            errors = member.gaussian.errors(max(round(weight * count / 2), 1), rng)
+            if heavy:
+                errors *= np.sqrt(dof / rng.chisquare(dof, errors.shape[1]))
+            c = member.gaussian.c[:, None] + np.hstack([errors, -errors])
+            moves = {term.name: project(member, term, c) for term in _bound(member, name)}
+            yield Draws(member, c, {key: own for key, own in moves.items() if own})
+
+    def is_slow(self, name: str | None) -> bool:
+        """Whether keeping a draw within its class takes a general solver."""
+        return not all(is_quick(t) for _, m in self._speakers(name) for t in _bound(m, name))
+
+    def _speakers(self, name: str | None) -> list[tuple[float, Member]]:
+        """A term belongs to the sum of most weight."""
+        members = [m for m in self.members if name is None or m.own is self.leading.own]
+        return [(m.weight / sum(each.weight for each in members), m) for m in members]
+
+    def origin(self, name: str | None) -> float:
+        if name is None:
+            return self.rows.scale.origin
+        term = self.term(name)
+        anchored = term.stage and term.stage.anchor and not term.placed.by
+        return self.rows.moments(term(self.rows.data.X))[0] if anchored else 0.0
+
+    def _moments(self, X: Table, name: str | None) -> tuple[Array | None, Array]:
+        """The mean, unless it is the model's own, and the standard deviation."""
+        terms, gaussian = self.leading.own.terms, self.leading.gaussian
+        term = terms[0] if name is None else self.term(name)
+        one = (name is not None or len(terms) == 1) and len(term.placed.used) == 1
+        x = X.values[term.position]
+        curve = gaussian.terms[self.leading.find(term.name)].curve
+        if one and curve and len(X) > _MOST_POINTS and not (curve.scale.periodic or curve.missing):
+            knots = curve.scale.user(curve.spline.breaks)
+            ends = np.nanmin(x), np.nanmax(x)
+            grid = np.union1d(
+                np.append(knots, np.linspace(ends[0], ends[1], 500)), x[:: len(x) // 1000]
+            )
+            grid = np.union1d(
+                grid, np.interp(np.arange(4 * len(knots)) / 4, range(len(knots)), knots)
+            )
+            if not np.isnan(x.sum()):
+                mean, sd = self._batch(Table(X.columns, (grid,) * len(X.columns)), name)
+                parts = [np.interp(x, grid, mean) if self._shifted else x, np.interp(x, grid, sd)]
+                return parts[0] if self._shifted else None, parts[1]
+        batches = [self._batch(X.take(rows), name) for rows in gen_batches(len(X), 20_000)]
+        mean, sd = map(np.concatenate, zip(*batches, strict=True))
+        return mean if self._shifted else None, sd
+
+    @cached_property
+    def _shifted(self) -> bool:
+        """Whether the posterior's mean may differ from the model's own fit."""
+        terms = [term for member in self.members for term in member.own.terms]
+        return self.model.curve is None or any(is_exact(t) or is_binding(t) for t in terms)
+
+    def _batch(self, X: Table, name: str | None) -> tuple[Array, Array]:
+        weights, members = zip(*self._speakers(name), strict=True)
+        means, variances = np.empty((2, len(members), len(X)))
+        matrices = [_matrix(member, X, name) for member in members]
+        for k, (member, B) in enumerate(zip(members, matrices, strict=True)):
+            means[k] = B @ member.gaussian.c
+            variances[k] = member.gaussian.variance(B) + _unseen(member, X, name)
+        mean = np.array(weights) @ means
+        variance = np.array(weights) @ (variances + (means - mean) ** 2)
+        if not any(_bound(member, name) for member in members):
+            return mean, np.sqrt(variance)
+        # Only the change is taken from draws, so a class that does not bind adds no noise.
+        draws = self._projected(name)
+        free = np.hstack([B @ own.c for B, own in zip(matrices, draws, strict=True)])
+        moves = np.hstack([_moves(own, X) for own in draws])
+        ratio = (np.var(free + moves, axis=1) + 1e-300) / (np.var(free, axis=1) + 1e-300)
+        return mean + moves.mean(axis=1), np.sqrt(variance * ratio)
+
+    def _projected(self, name: str | None) -> list[Draws]:
+        known = self.__dict__.setdefault("_known", {})
+        if name not in known:
+            count = _PROJECTED_SLOWLY if self.is_slow(name) else _PROJECTED
+            known[name] = list(self.draws(count, name, heavy=False))
+        return known[name]
+
+    def _band_quantile(self, level: float, name: str | None) -> float:
+        """That of the largest standardised error, along a curve or over a sample of the rows."""
+        X = self._probes(name)
+        rng, errors = np.random.default_rng(self.rows.settings.seed), []
+        for weight, member in self._speakers(name):
+            root = _matrix(member, X, name) @ member.gaussian.root
+            root /= np.linalg.norm(root, axis=1, keepdims=True) + 1e-300
+            noise = rng.standard_normal((root.shape[1], int(weight * _BAND_DRAWS) + 1))
+            errors.append(np.abs(root @ noise).max(axis=0))
+        # A Bonferroni count that matches the draws where they are many carries them to any level.
+        largest = np.quantile(np.concatenate(errors), 0.9)
+        count = max(0.1 / (2 * special.ndtr(-largest)), 1.0)
+        rougher = _ROUGHER if self.leading.gaussian.smooth else 1.0
+        return rougher * self.quantile(
+            1 - (1 - level) / (count * max(np.log(1 - level) / np.log(0.1), 1) ** 0.5)
+        )
+
+    def _probes(self, name: str | None) -> Table:
+        gaussian = self.leading.gaussian
+        term = gaussian.terms[0 if name is None else self.leading.find(name)]
+        X = gaussian.sites.X
+        if (name is None and len(gaussian.terms) > 1) or term.curve is None or term.placed.by:
+            return X.take(slice(None, None, len(X) // (6 * _BAND_POINTS) + 1))
+        breaks = term.curve.spline.breaks
+        at = np.linspace(0, len(breaks) - 1, max(_BAND_POINTS, 2 * len(breaks)))
+        x = term.curve.scale.user(np.interp(at, np.arange(len(breaks)), breaks))
+        return Table(X.columns, (x,) * len(X.columns))
+
+    def _other_sides(self, X: Table, name: str | None, miss: float) -> Array:
+        """Where a point may lie on either side of a jump, both sides count."""
+        (member, jumps), extra = self.jumping, np.zeros((len(X), 2))
+        for jump in jumps:
+            term = member.gaussian.terms[jump.j]
+            if name not in (None, term.placed.name) or term.curve is None:
+                continue
+            u = term.curve.scale.standard(X.values[term.placed.positions[0]])
+            rising = np.flatnonzero(np.diff(jump.ramp) > 1e-9)
+            knots = term.curve.spline.knots[
+                [rising[0] + 1, rising[-1] + 1 + term.curve.spline.degree]
+            ]
+            near = np.flatnonzero((u > min(jump.u[0], knots[0])) & (u < max(jump.u[-1], knots[1])))
+            chance, used = (
+                np.interp(u[near], jump.u, jump.chance),
+                term.curve.spline.curve(jump.ramp)(u[near]),
+            )
+            sides = np.column_stack([chance > 1 - miss, chance > miss]) - used[:, None]
+            moves = np.sort(sides * jump.size * term.multiplier(X.take(near))[:, None], axis=1)
+            extra[near] += np.column_stack([moves[:, 0].clip(max=0), moves[:, 1].clip(min=0)])
+        return extra
+
+
+def _bound(member: Member, name: str | None) -> Sequence[FittedTerm]:
+    return [term for term in member.own.terms if name in (None, term.name) and is_binding(term)]
+
+
+def _matrix(member: Member, X: Table, name: str | None) -> sparse.csr_array:
+    return member.gaussian.matrix(X, None if name is None else [member.find(name)])
+
+
+def _moves(draws: Draws, X: Table) -> Array:
+    total = np.zeros((len(X), draws.c.shape[1]))
+    for name, moves in draws.moves.items():
+        term = draws.member.gaussian.terms[draws.member.find(name)]
+        total += moves(X.values[moves.term.position]) * term.multiplier(X)[:, None]
+    return total
+
+
+def _unseen(member: Member, X: Table, name: str | None) -> Array:
+    """The variance of what the rows say nothing about.
+
+    A new level varies as the known ones do. Beyond its ends, a curve may turn as much as it does
+    between them.
+    """
+    gaussian, variance = member.gaussian, np.zeros(len(X))
+    for j, term in enumerate(gaussian.terms):
+        if name not in (None, term.placed.name) or len(term.placed.positions) > 1:
+            continue
+        x, own = X.values[term.placed.positions[0]], gaussian.basis(j)
+        c = gaussian.c[own]
+        if term.curve is None:
+            new = term.features.basis.planes(x)[1][0] == 0
+        else:
+            new = np.isnan(x) & (not term.curve.missing)
+            if term.bends and (beyond := term.beyond(x)).any():
+                spline = term.curve.spline
+                steps = np.diff(
+                    spline.curve(c[: len(spline)])(
+                        np.linspace(spline.breaks[0], spline.breaks[-1], 11)
+                    )
+                )
+                variance += np.var(10 * steps) * (beyond * term.multiplier(X)) ** 2
+        if new.any():
+            variance += new * term.multiplier(X) ** 2 * np.mean(c**2 + np.diag(gaussian.V)[own])
+    return variance
