@@ -29,16 +29,19 @@ def resolve_repeats(
     tabled = counted and not copies and 2 * ties > point[-1]
     counts = as_counts(w) if tabled and len(np.unique(y)) * point[-1] < 2 * len(y) else None
     if counts is not None:
-        return np.arange(len(y)).repeat(counts), np.ones(counts.sum())
+        copied = np.ceil(counts * min(_MOST_COUNTED / counts.sum(), 1.0)).astype(np.intp)
+        return np.arange(len(y)).repeat(copied), (counts / copied).repeat(copied)
     if not copies or point[-1] < _FEWEST or not _beyond_chance(y, tied, point, first):
         return None
     return order[first], np.add.reduceat(w[order], first)
 
 
-def as_counts(w: Array, most: float = _MOST_COUNTED) -> Index | None:
-    """The smallest whole numbers in the ratios of unequal weights, if there are any."""
+def as_counts(w: Array, most: float = 1e15) -> Index | None:
+    """Unequal weights as whole numbers: themselves, or else the smallest in their ratios."""
     if not np.ptp(w):
         return None
+    if w.sum() <= most and np.array_equal(w, w.round()):
+        return w.astype(np.intp)
     ratios = w / w.min()
     distinct = np.unique(ratios)[:100]
     multiples = np.outer(np.arange(1, min(most / ratios.sum(), 1000) + 1), distinct)

@@ -30,6 +30,15 @@ class Scale:
     def user(self, u: Any) -> Any:
         return self.origin + self.unit * u
 
+    def stretch(self, u: Array) -> Array:
+        """The user's units in a standard one, at each u."""
+        return np.full(len(u), self.unit)
+
+    @property
+    def gaps(self) -> Array:
+        """The two standard ends of each gap that it narrows."""
+        return np.empty((0, 2))
+
     @staticmethod
     def of_range(x: Array) -> "Scale":
         """Maps x onto [0, 1]."""

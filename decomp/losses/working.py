@@ -7,6 +7,7 @@ import numpy as np
 
 from decomp.arrays import Array
 from decomp.losses.base import Loss
+from decomp.losses.robust import Quantile
 from decomp.noise.spread import Spread
 
 _LEAST_SCALE = 1e-6  # of the residuals, in standard units
@@ -45,6 +46,15 @@ class Working:
         rise = np.average(slope(f + reach) - slope(f - reach), weights=w)
         return Working(loss, y, w / scale, np.maximum(rise / (2 * reach), 1e-10), width)
 
+    @property
+    def least_variance(self) -> float:
+        """That of z at a weight of 1, if the loss settles it, as a quantile's does."""
+        if not isinstance(self.loss, Quantile) or self.curvature is None:
+            return 0.0
+        return float(
+            self.loss.q * (1 - self.loss.q) * (self.w @ self.w) / (2 * self.w @ self.curvature)
+        )
+
     def slope(self, f: Array) -> Array:
         if self.width is None:
             return self.loss.derivatives(self.y, f)[0]
@@ -53,5 +63,7 @@ class Working:
     def __call__(self, f: Array) -> tuple[Array, Array]:
         if self.loss.is_quadratic:
             return self.y, self.w
-        curvature = self.loss.information(self.y, f) if self.curvature is None else self.curvature
-        return f - self.slope(f) / curvature, self.w * curvature / 2
+        slope, curvature = self.slope(f), self.curvature
+        if curvature is None:  # n rows are no evidence for a chance below 1 / n
+            curvature = np.maximum(self.loss.information(self.y, f), np.abs(slope) / len(f))
+        return f - slope / curvature, self.w * curvature / 2

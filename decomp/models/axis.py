@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from decomp.arrays import Array, Index
+from decomp.data.gaps import closed_scale
 from decomp.data.samples import Sample, Scale, sort_rows
 from decomp.data.tables import Data
 from decomp.models.rows import Rows
@@ -68,6 +69,14 @@ class Axis:
             at = known[order]
             sample = Sample(sorted_x.x, rows.y[at], rows.w[at])
         return Axis(rows, position, Units(scale, rows.scale, column), sample, at)
+
+    def closed(self) -> "Axis":
+        """With any vast gaps narrowed."""
+        x = self.sample.x
+        if self.units.x.periodic or np.diff(x[:: len(x) // 1000 + 1], append=x[-1]).max() < 0.2:
+            return self
+        scale = closed_scale(np.sort(self.rows.column(self.position)[self.at]))
+        return self if scale is None else Axis.along(self.rows, self.position, scale)
 
     @property
     def settings(self) -> Settings:

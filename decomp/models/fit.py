@@ -60,6 +60,7 @@ def _curve(term: Placed, rows: Rows, fixed: Constants | None, written: bool) -> 
         return fit_curve(term, axis, stage, L) if rows.offset is None else None
     if written or axis.distinct < 2:
         return None
+    axis = axis.closed() if stage.trace.ordinal else axis
     if not stage.trace.constrained:
         return fit_smooth_curve(term, axis, roughness, None, np.empty(0))
     stage = axis.stage(Unpenalised(term.shape))[1]

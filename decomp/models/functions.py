@@ -60,7 +60,8 @@ class Fitted:
         if not x.periodic:
             curve = curve.on(curve.breaks[[0, -1]] + [-1, 1])
         breaks = x.user(curve.breaks)
-        pieces = curve.pieces[1:-1] * y.unit / x.unit ** np.arange(curve.degree + 1.0)
+        stretch = x.stretch((curve.breaks[1:] + curve.breaks[:-1]) / 2)[:, None]
+        pieces = curve.pieces[1:-1] * y.unit / stretch ** np.arange(curve.degree + 1.0)
         pieces[:, 0] += y.origin
         wide = np.diff(breaks) > 0  # rounding may close a sliver
         breaks = np.append(breaks[:-1][wide], breaks[-1])

@@ -50,13 +50,14 @@ class Rows:
             x = columns[0]
             scale = Scale.of_range(x if given.w is None else x[given.w > 0])
             sample, order = sort_rows(scale.standard(x), given.y, given.w, rng)
-            if sample.tied and (kept := resolve_repeats([sample.x], sample.y, sample.w, counted)):
+            w = sample.w if given.w is None else given.w[order]
+            if sample.tied and (kept := resolve_repeats([sample.x], sample.y, w, counted)):
                 rows, w = kept
                 sample, again = sort_rows(sample.x[rows], sample.y[rows], w, rng)
                 order = order[rows[again]]
             along, y, w = (scale, sample.x), sample.y, sample.w
         else:
-            w = np.ones(len(given)) if given.w is None else given.w / given.w.max()
+            w = np.ones(len(given)) if given.w is None else given.w
             order = lexical_order([w, given.y, *columns[::-1]])
             order = order[w[order] > 0]
             w = w[order]
@@ -65,7 +66,8 @@ class Rows:
             if keys and (kept := resolve_repeats(keys, given.y[order], w, counted)):
                 order, w = order[kept[0]], kept[1]
             shuffle = rng.permutation(len(order))  # no one column can order the folds
-            along, order, w = None, order[shuffle], w[shuffle] / w.mean()
+            along, order, w = None, order[shuffle], w[shuffle] / w.max()
+            w /= w.mean()
             y = given.y[order]
         units = settings.loss.scale(y, w)
         return Rows(given, settings, positions, order, units.standard(y), w, units, along)

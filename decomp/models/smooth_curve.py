@@ -19,7 +19,7 @@ from decomp.models.rows import Rows
 from decomp.models.sum import FittedTerm, Sum
 from decomp.models.terms import Placed
 from decomp.noise.chords import chord_residuals
-from decomp.noise.dependence import Dependence
+from decomp.noise.dependence import Dependence, cluster_means
 from decomp.noise.outliers import excess, winsorised
 from decomp.noise.spread import Spread
 from decomp.selection.search import Path
@@ -29,17 +29,21 @@ from decomp.smoothing.bandwidths import Bandwidths, SplineFit, Target
 from decomp.smoothing.candidates import Member, Smoother, weigh
 from decomp.smoothing.expansions import CurveBasis, TensorBasis
 from decomp.smoothing.features import Features, Prior, curve_features, symmetric
+from decomp.smoothing.jumps import Break
 from decomp.solvers.base import Stage
 from decomp.solvers.program import Program
 
 _REACH = 3.0  # the most that one scoring step may move a link
 _STEPS = 40
+_CLOSE = 0.03  # of the range of x
+_QUIETEST = 0.3  # of the usual noise, so that a few rows cannot take all the weight
 
 
 @dataclass(frozen=True)
 class Noise:
     """How to measure the noise along a column: the `dependence` and weights `w` of its rows, and
-    the degrees of freedom that `other` terms have taken.
+    the degrees of freedom that `other` terms have taken. The variance is at `least` so much. The
+    curve has a free step across each of the `gaps`.
     """
 
     rows: Rows
@@ -47,6 +51,8 @@ class Noise:
     position: int
     other: float
     w: Array
+    least: float = 0.0
+    gaps: Sequence[Break] = ()
 
     def variance(self, sample: Sample, residuals: Array, edf: float) -> float:
         h, n = sample.w, len(sample)
@@ -54,9 +60,14 @@ class Noise:
         found = self.dependence.variance(h * residuals, h, edf + self.other, cells, self.position)
         return max(found, self._least(h))
 
-    def guess(self, sample: Sample, chords: Array) -> float:
-        serial, h = self.dependence.serial, sample.w
-        variance = float(h @ chords**2 / h.sum())
+    def guess(self, sample: Sample, chords: Array, size: Array) -> float:
+        """The variance without a fit, where the noise has a relative `size`."""
+        serial, groups, h = self.dependence.serial, self.dependence.groups, sample.w
+        variance = float(h @ (chords / size) ** 2 / h.sum())
+        if groups is not None:
+            means = cluster_means(sample, groups)
+            between = means.w @ chord_residuals(means) ** 2 / means.w.sum()
+            variance = max(variance, float(between / np.mean(size**2)))
         if serial and self.position == self.dependence.position:
             rho = serial.correlation
             variance *= serial.inflation * 3 / (3 - 4 * rho + rho**2)
@@ -68,25 +79,29 @@ class Noise:
         return serial.correlation if serial and self.position == self.dependence.position else 0.0
 
     def _least(self, h: Array) -> float:
-        return self.rows.loss.least_dispersion(self.rows.y) * float(h @ self.w / h.sum())
+        known = self.rows.loss.least_dispersion(self.rows.y) * float(h @ self.w / h.sum())
+        return max(known, self.least)
 
 
 def tune_curve(
     sample: Sample, roughness: Roughness, noise: Noise, stage: Stage | None
 ) -> tuple[Smoother, list[Member]]:
     """The members of a penalised spline on sorted rows, with no break that the class forbids."""
+    given, size = sample, np.ones(1)
     chords = chord_residuals(sample)
     if noise.rows.loss.is_quadratic and roughness.order is None and len(sample) >= 50:
         # A bandwidth that follows the curve must not mistake a noisy stretch for a rough one.
         spread = Spread.of([sample.x], chords)
         if spread.factors:
-            size = np.maximum(spread([sample.x]) / spread.level, 0.3)
-            sample, chords = replace(sample, w=sample.w / size**2), chords / size
+            size = spread([sample.x]) / spread.level
+            sample = replace(sample, w=sample.w / np.maximum(size, _QUIETEST) ** 2)
     order = stage.trace.order if stage else 1
     jumps = roughness.jumps and order == 1
-    smoother = Smoother(sample, noise.guess(sample, chords), jumps, noise.correlation)
+    smoother = Smoother(
+        sample, noise.guess(given, chords, size), jumps, noise.correlation, noise.gaps
+    )
     pilot = smoother.settle(
-        lambda fit: noise.variance(sample, sample.y - fit.at(sample.x), fit.edf)
+        lambda fit: noise.variance(given, (sample.y - fit.at(sample.x)) / size, fit.edf)
     )
     if roughness.order is None:
         return smoother, smoother.members(pilot, kinks=order <= 2)
@@ -105,7 +120,8 @@ def fit_smooth_curve(
         0.0 if rows.offset is None else rows.offset[axis.at],
     )
     position = -1 if axis.units.x.periodic else axis.position
-    noise = Noise(rows, rows.dependence.take(axis.at), position, 0.0, w)
+    gaps = [Break.across(*ends) for ends in axis.units.x.gaps]
+    noise = Noise(rows, rows.dependence.take(axis.at), position, 0.0, w, gaps=gaps)
     mixture = _Mixture(roughness, noise, stage, L)
     if loss.is_quadratic:
         mixture.tune(_tamed(Sample(x, y - offset, w)))
@@ -119,6 +135,7 @@ def fit_smooth_curve(
         f = f + offset - np.mean(offset)
     for turn in range(3):
         working, start = Working.at(loss, y, w, f, [x]), f
+        mixture.noise = replace(noise, least=working.least_variance)
         for step in range(_STEPS):
             z, h = working(f)
             (mixture.refit if step else mixture.tune)(Sample(x, z - offset, h))
@@ -144,7 +161,8 @@ class _Mixture:
         self.curves = [None] * len(self.members)
         if self.stage:
             self._constrain(range(len(self.members)))
-        self.weights = weigh(np.array([m.risk(self.smoother.noise) for m in self.members]))
+        linked = not self.noise.rows.loss.shifts
+        self.weights = weigh(np.array([m.risk(self.smoother.noise, linked) for m in self.members]))
 
     def refit(self, sample: Sample) -> None:
         used = np.flatnonzero(self.weights)
@@ -272,12 +290,17 @@ def loosened(penalty: Array, total: float) -> Array:
 
 
 def _tamed(sample: Sample) -> Sample:
-    """With what gross outliers have in excess shared out among all rows."""
+    """With the residuals of gross outliers shared out among all rows, which keeps the mean."""
     if len(sample.tie_ends) < 3:
         return sample
-    bins, root = sample.pooled(ends=sample.bin_ends(200)), np.sqrt(sample.w)
-    stiff = Bandwidths(Target(bins, (), 1.0), 2).at(8.0)
-    extra = excess((sample.y - stiff.at(sample.x)) * root)
-    if extra is None:
-        return sample
-    return replace(sample, y=sample.y - extra / root + extra @ root / sample.w.sum())
+    root, y, x = np.sqrt(sample.w), sample.y, sample.x
+    for _ in range(4):  # an outlier pulls the stiff fit, and so hides part of itself
+        bins = replace(sample, y=y).pooled(ends=sample.bin_ends(200))
+        stiff = Bandwidths(Target(bins, (), 1.0), 2).at(8.0)
+        if (extra := excess((sample.y - stiff.at(x)) * root)) is None:
+            return sample
+        # Only close neighbours can contradict a row.
+        extra *= np.searchsorted(x, x + _CLOSE) - np.searchsorted(x, x - _CLOSE) > 2
+        y = sample.y - extra / root
+    assert extra is not None
+    return replace(sample, y=y + extra @ root / sample.w.sum())

@@ -80,6 +80,15 @@ def _clustered(scores: Array, clusters: Index, edf: float) -> float:
     return float(totals @ totals) / max(1 - edf / max(int(np.count_nonzero(totals)), 1), 0.5)
 
 
+def cluster_means(sample: Sample, groups: Index) -> Sample:
+    """A row for each group within each of some stretches of x, in order."""
+    n = len(sample)
+    stretches = np.arange(n) * max(int(len(np.unique(groups)) ** (1 / 3)), 1) // n
+    at = np.unique(groups * (stretches[-1] + 1) + stretches, return_inverse=True)[1]
+    w, x, y = (np.bincount(at, sample.w * part) for part in (1.0, sample.x, sample.y))
+    return Sample(x / w, y / w, w.astype(float)).take(np.argsort(x / w, kind="stable"))
+
+
 def ties_share_noise(sample: Sample) -> bool:
     """Whether rows at one x differ far less than their mean does from its neighbours' means."""
     if not sample.tied or len(sample.tie_ends) < _FEWEST:

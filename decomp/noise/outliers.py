@@ -9,7 +9,7 @@ _GROSS = 3.0  # times the threshold
 
 
 def excess(residuals: Array) -> Array | None:
-    """How far any gross residuals lie beyond the threshold of adaptive Huber regression.
+    """The residuals that lie far beyond the threshold of adaptive Huber regression, if any do.
 
     At the threshold t, the sum of min(r^2, t^2) is t^2 log n. It grows with n, and with the tails,
     so nothing is taken from noise that is merely skewed or heavy.
@@ -25,7 +25,7 @@ def excess(residuals: Array) -> Array | None:
     thresholds = np.maximum(total - (np.cumsum(top) - top), 0.0) / (level - capped + 1e-9)
     threshold = np.sqrt(thresholds[np.argmax(top <= thresholds)])
     gross = squares > (_GROSS * threshold) ** 2
-    return gross * (residuals - np.copysign(threshold, residuals)) if gross.any() else None
+    return gross * residuals if gross.any() else None
 
 
 def winsorised(y: Array) -> Array:

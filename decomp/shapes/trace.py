@@ -85,6 +85,12 @@ class Trace:
     choices: tuple[Choice, ...] = ()  # of a union, in which case the rest holds for every branch
 
     @property
+    def ordinal(self) -> bool:
+        """Whether the constraints, if there are any, depend on the order of x alone."""
+        signs = all(b.k < 2 and not (b.k and (b.offset or b.relaxed)) for b in self.recognised)
+        return not self.constrained or (self.only_bounds and signs and not self.variation)
+
+    @property
     def fixes_level(self) -> bool:
         return self.level is not None
 

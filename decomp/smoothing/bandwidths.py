@@ -22,6 +22,7 @@ from decomp.smoothing.jumps import Break
 
 KNOTS_PER_BANDWIDTH = 0.9  # about three for each degree of freedom
 MOST_CELLS = 5000
+HOPELESS = 1e100
 _CLOSEST = 1e-12  # knots, which rounding could otherwise merge
 _RATIO = 1.6  # between neighbouring frequencies; a parabola then finds the minimum
 _PATIENCE = 8.0  # rise in -2 log likelihood at which a search has passed its minimum
@@ -94,6 +95,13 @@ def solve(target: Target, basis: Spline, L: float, penalty: Array) -> SplineFit:
     C, moments, slopes, used, score, variance = penalised_fit(
         target.sample.x, target.columns, target.sample.w, basis.breaks, basis.degree, penalty
     )
+    # Rounding can swamp a high order on very uneven x.
+    finite = max(np.abs(C).max(), np.abs(slopes).max()) < HOPELESS
+    if not (
+        finite and used.min() > -0.1 and 0 <= moments[0] @ C[0] <= 1.001 * target.products[0, 0]
+    ):
+        C, moments, slopes, used = (np.zeros_like(part) for part in (C, moments, slopes, used))
+        score = variance = HOPELESS
     left, c, u, heights = target.products - moments @ C.T, C[0], slopes[0], np.empty(0)
     loss = left[0, 0]
     if target.features:  # regress what the spline leaves of y on what it leaves of the breaks

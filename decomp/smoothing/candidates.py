@@ -9,7 +9,7 @@ import numpy as np
 from decomp.arrays import Array, Index
 from decomp.data.samples import Sample, spread_rows
 from decomp.shapes.smooth import Smooth
-from decomp.smoothing.bandwidths import Bandwidths, SplineFit, Target, solve
+from decomp.smoothing.bandwidths import HOPELESS, Bandwidths, SplineFit, Target, solve
 from decomp.smoothing.jumps import Break, find_kinks, find_steps
 
 # Mallows' criterion counts 2 noise variances for a degree of freedom of a fit that was fixed in
@@ -39,9 +39,13 @@ class Member:
         places = sum(_PLACE[feature.kink] for feature in self.fit.features)
         return self.fit.edf + self.candidate.adaptive + places
 
-    def risk(self, noise: float) -> float:
-        """Mallows' criterion. The last term counts a swing across a gap as two rows' error."""
-        return self.fit.error / noise + 2 * _CAUTION * self.spent + 2 * self.fit.variance
+    def risk(self, noise: float, linked: bool = False) -> float:
+        """Mallows' criterion. The last term counts a swing across a gap as two rows' error.
+
+        If f is `linked` to the mean, most of a swing is lost in the link's flat tail.
+        """
+        swing = np.log1p(abs(self.fit.variance)) if linked else abs(self.fit.variance)
+        return self.fit.error / noise + 2 * _CAUTION * self.spent + 2 * swing
 
 
 def weigh(risks: Array) -> Array:
@@ -57,9 +61,18 @@ class Smoother:
     `noise` is a first guess at the long-run variance in a row of weight 1.
     """
 
-    def __init__(self, rows: Sample, noise: float, jumps: bool, correlation: float = 0.0) -> None:
+    def __init__(
+        self,
+        rows: Sample,
+        noise: float,
+        jumps: bool,
+        correlation: float = 0.0,
+        gaps: Sequence[Break] = (),
+    ) -> None:
         self.rows, self.noise = rows, max(noise, LEAST_NOISE)
-        self.steps = find_steps(rows.pooled(), self.noise, correlation) if jumps else []
+        found = find_steps(rows.pooled(), self.noise, correlation) if jumps else []
+        self.gaps = list(gaps)
+        self.steps = [step for step in found if all(abs(step.at - gap.at) > 1e-9 for gap in gaps)]
         self.ends = self._bin_ends(max(1000, int(20 * np.sqrt(len(rows)))))
         self.sample = rows.pooled(ends=self.ends)
         self._best: dict[tuple[int, bool, bool, bool], tuple[Bandwidths, SplineFit]] = {}
@@ -115,10 +128,11 @@ class Smoother:
             solve(Target(self.sample, fit.features, self.noise), fit.basis, fit.L, fit.penalty)
             for fit in (member.fit for member in members)
         )
-        return [replace(member, fit=fit) for member, fit in zip(members, fits, strict=True)]
+        pairs = zip(members, fits, strict=True)
+        return [replace(old, fit=fit) if fit.variance < HOPELESS else old for old, fit in pairs]
 
     def _bandwidths(self, k: int, jumps: bool, kinks: bool, ranked: bool) -> Bandwidths:
-        features = self.steps * jumps + (self._kinks if kinks else [])
+        features = self.gaps + self.steps * jumps + (self._kinks if kinks else [])
         return Bandwidths(
             Target(self.sample, features, self.noise), k, self._ranks if ranked else 1
         )
@@ -128,13 +142,13 @@ class Smoother:
         rows = self.rows
         if len(rows.tie_ends) <= bins:
             return rows.tie_ends
-        cuts = np.searchsorted(rows.x, [step.at for step in self.steps])
+        cuts = np.searchsorted(rows.x, [step.at for step in self.gaps + self.steps])
         return np.union1d(rows.bin_ends(bins), cuts).astype(np.intp)
 
     @cached_property
     def _kinks(self) -> list[Break]:
         bins = self._bin_ends(max(200, int(5 * np.sqrt(len(self.rows)))))
-        return find_kinks(self.rows.pooled(ends=bins), self.steps, self.noise)
+        return find_kinks(self.rows.pooled(ends=bins), self.gaps + self.steps, self.noise)
 
     @cached_property
     def _uneven(self) -> bool:

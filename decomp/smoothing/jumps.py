@@ -27,6 +27,11 @@ class Break:
     ramp: Curve
     kink: bool = False
 
+    @staticmethod
+    def across(low: float, high: float) -> "Break":
+        """A jump anywhere between two neighbouring x."""
+        return Break((low + high) / 2, Curve.through(np.array([low, high]), np.arange(2.0)))
+
     def __call__(self, x: Array) -> Array:
         """Its values if it lies at its likeliest place."""
         return self.ramp(x) if self.kink else (x > self.at).astype(float)

@@ -32,11 +32,14 @@ def find_serial(sample: Sample) -> Serial | None:
     n, chords = len(sample), np.sort(chord_residuals(sample) ** 2)
     # The largest few belong to jumps.
     local = max(np.minimum(chords, chords[-1 - n // 100]).mean(), LEAST_NOISE)
-    trials = []
+    # A series is mostly sampled at a steady rate, so scattered x need stronger evidence.
+    gaps = np.diff(sample.x)
+    steady = np.mean(np.abs(gaps / np.median(gaps) - 1) < 0.15) > 0.5
+    trials, cost = [], np.log(n) * (1 if steady else 3)
     for rho in _CORRELATIONS:
         variance = 1.5 * local / (1.5 - 2 * rho + rho**2 / 2)
         score, residuals, edf = _trial(sample, variance * (1 + rho) / (1 - rho), rho)
-        trials.append((score + np.log(n) * (rho > 0), rho, residuals, edf))
+        trials.append((score + cost * (rho > 0), rho, residuals, edf))
     _, rho, residuals, edf = min(trials, key=lambda trial: trial[0])
     if not rho:
         return None
@@ -68,23 +71,22 @@ def _trial(sample: Sample, noise: float, rho: float) -> tuple[float, Array, floa
 
 
 def _autoregression(r: Array, edf: float) -> tuple[Serial, float]:
-    """Yule-Walker estimates, of the order with the least BIC, and the noise's variance.
+    """The noise's correlation and variance, from the residuals of a fit.
 
-    A fit takes the long-run variance out of the residuals once for each degree of freedom.
+    The long-run variance is the larger of an autoregression's, and the sum of the covariances that
+    are clearly positive, which suits a moving average. A fit takes it out of the residuals once
+    for each degree of freedom.
     """
     n = len(r)
-    seen = np.array([r[lag:] @ r[: n - lag] / n for lag in range(_MOST_LAGS + 1)])
+    seen = np.array([r[lag:] @ r[: n - lag] / n for lag in range(2 * _MOST_LAGS)])
     seen[0] += LEAST_NOISE
-    best = np.inf
-    for order in range(1, _MOST_LAGS + 1):
-        lost = 0.0
-        for _ in range(8):
-            covariances = seen[: order + 1] + lost
-            a = solve_toeplitz(covariances[:-1], covariances[1:])
-            innovation = covariances[0] - a @ covariances[1:]
-            long_run = innovation / (1 - a.sum()) ** 2
-            lost = min(long_run * edf / n, seen[0] / 2)
-        if (score := n * np.log(innovation) + order * np.log(n)) < best:
-            best, variance = score, covariances[0]
-            serial = Serial(covariances[1] / variance, min(long_run / variance, n / 10))
-    return serial, variance
+    orders, lost = np.arange(1, _MOST_LAGS + 1), 0.0
+    for _ in range(8):
+        c = seen + lost
+        fits = [solve_toeplitz(c[:order], c[1 : order + 1]) for order in orders]
+        innovations = np.array([c[0] - a @ c[1 : len(a) + 1] for a in fits])
+        best = np.argmin(n * np.log(innovations) + orders * np.log(n))
+        clear = np.cumprod(c > c[0] / np.sqrt(n))
+        long_run = max(innovations[best] / (1 - fits[best].sum()) ** 2, 2 * c @ clear - c[0])
+        lost = min(long_run * edf / n, seen[0] / 2)
+    return Serial(c[1] / c[0], min(long_run / c[0], n / 10)), c[0]

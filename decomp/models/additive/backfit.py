@@ -102,7 +102,8 @@ class Backfit:
             start = mixer.next(values, step)
             if count >= due:
                 record.append(best)
-                if record[-11] <= best * (1 + 1e-13) and moved <= 1e-4 * noise:
+                still = np.linalg.norm(step.sum(axis=0)) <= 1e-4 * noise
+                if record[-11] <= best * (1 + 1e-13) and still:
                     return True  # terms that cancel may drift on, but ten cycles gained nothing
                 due = count + _CYCLE
                 best, past = self._stride(past, best, z, h), values

@@ -58,7 +58,7 @@ def _multipliers(fit: Backfit, tolerance: float, sweeps: int) -> bool:
         size = np.sqrt(np.average(u**2, weights=fit.w))
         if max(gap, step) <= max(np.sqrt(tolerance), 2e-4) * size + 1e-9:
             return True
-        if count % 20 == 0 and max(gap, step) > 3 * min(gap, step):
+        if count % 20 == 0 and count <= 400 and max(gap, step) > 3 * min(gap, step):
             factor = 2.0 if gap > step else 0.5
             rho, h, u = rho * factor, h * factor, u / factor
     return False
