@@ -129,7 +129,8 @@ class Rows:
         else:
             x = self.column(position)
             sample, at = sort_rows(Scale.of_range(x).standard(x), y, self.w, self.settings.rng())
-        serial = find_serial(sample.pooled())
+        dated = self.given.X.columns[position].kind in ("dates", "durations")
+        serial = find_serial(sample.pooled(), dated or self.settings.correlation != "auto")
         if serial is None and (groups is not None or not ties_share_noise(sample)):
             return Dependence(groups)
         time = np.empty(len(self), np.intp)

@@ -55,6 +55,12 @@ def weigh(risks: Array) -> Array:
     return weights / weights.sum()
 
 
+def uneven(x: Array) -> bool:
+    """Whether sorted x on [0, 1] are far from uniform, by Kolmogorov's distance."""
+    x = x[:: len(x) // 500 + 1]
+    return bool(np.abs(x - np.linspace(0, 1, len(x))).max() > 0.2)
+
+
 class Smoother:
     """Rows sorted by x, with two or more distinct values, and the jumps that they show.
 
@@ -105,7 +111,7 @@ class Smoother:
 
     def members(self, pilot: Member, kinks: bool) -> list[Member]:
         """Those of `Auto`, beside its `pilot`."""
-        jumps, ranked = bool(self.steps), self._uneven
+        jumps, ranked = bool(self.steps), uneven(self.rows.x)
         candidates = [
             Smooth(2, jumps, ranked),
             Smooth(4, jumps),
@@ -149,11 +155,6 @@ class Smoother:
     def _kinks(self) -> list[Break]:
         bins = self._bin_ends(max(200, int(5 * np.sqrt(len(self.rows)))))
         return find_kinks(self.rows.pooled(ends=bins), self.gaps + self.steps, self.noise)
-
-    @cached_property
-    def _uneven(self) -> bool:
-        x = self.rows.x[:: len(self.rows) // 500 + 1]
-        return bool(np.abs(x - np.linspace(0, 1, len(x))).max() > 0.2)
 
     @cached_property
     def _ranks(self) -> Array:

@@ -8,7 +8,7 @@ from decomp.data.samples import Sample
 from decomp.noise.chords import chord_residuals
 from decomp.noise.dependence import Serial
 from decomp.shapes.smooth import Smooth
-from decomp.smoothing.candidates import LEAST_NOISE, Smoother
+from decomp.smoothing.candidates import LEAST_NOISE, Smoother, uneven
 
 _FEWEST = 30  # rows
 _STRETCH = 4000  # rows that settle the question
@@ -16,15 +16,19 @@ _CORRELATIONS = (0.0, 0.2, 0.4, 0.55, 0.7, 0.8, 0.88, 0.94)
 _MOST_LAGS = 4
 
 
-def find_serial(sample: Sample) -> Serial | None:
+def find_serial(sample: Sample, timed: bool) -> Serial | None:
     """The correlation of rows at distinct sorted x, if it explains them better than a curve does.
 
     Each strength of autoregression implies a long-run variance, and so a fit. The one of greatest
     restricted likelihood is taken. Its residuals then give the noise's own model.
+    Unless x is known to be `timed`, its spacing says how likely it is to be a series.
     """
     n = len(sample)
     middle = sample.take(slice(max(n - _STRETCH, 0) // 2, (n + _STRETCH) // 2))
     if n < _FEWEST or not _suspect(middle):
+        return None
+    doubt = 1.0 if timed else _doubt(sample.x)
+    if np.isinf(doubt):
         return None
     if n > 5 * _STRETCH:
         sample = sample.take(slice((n - 5 * _STRETCH) // 2, (n + 5 * _STRETCH) // 2))
@@ -32,14 +36,11 @@ def find_serial(sample: Sample) -> Serial | None:
     n, chords = len(sample), np.sort(chord_residuals(sample) ** 2)
     # The largest few belong to jumps.
     local = max(np.minimum(chords, chords[-1 - n // 100]).mean(), LEAST_NOISE)
-    # A series is mostly sampled at a steady rate, so scattered x need stronger evidence.
-    gaps = np.diff(sample.x)
-    steady = np.mean(np.abs(gaps / np.median(gaps) - 1) < 0.15) > 0.5
-    trials, cost = [], np.log(n) * (1 if steady else 3)
+    trials = []
     for rho in _CORRELATIONS:
         variance = 1.5 * local / (1.5 - 2 * rho + rho**2 / 2)
         score, residuals, edf = _trial(sample, variance * (1 + rho) / (1 - rho), rho)
-        trials.append((score + cost * (rho > 0), rho, residuals, edf))
+        trials.append((score + doubt * np.log(n) * (rho > 0), rho, residuals, edf))
     _, rho, residuals, edf = min(trials, key=lambda trial: trial[0])
     if not rho:
         return None
@@ -48,6 +49,14 @@ def find_serial(sample: Sample) -> Serial | None:
         _, residuals, edf = _trial(sample, variance * serial.inflation, serial.correlation)
     serial = _autoregression(residuals, edf)[0]
     return serial if serial.inflation > 1 else None
+
+
+def _doubt(x: Array) -> float:
+    """A series is mostly sampled at a steady rate; sometimes at random; and never on skewed x."""
+    gaps = np.diff(x)
+    if np.mean(np.abs(gaps / np.median(gaps) - 1) < 0.15) > 0.5:
+        return 1.0
+    return np.inf if uneven((x - x[0]) / np.ptp(x)) else 3.0
 
 
 def _suspect(sample: Sample) -> bool:
