@@ -27,20 +27,30 @@ def spline_planes(knots: Array, degree: int, x: Array) -> tuple[np.ndarray, Arra
 
 
 @kernel
-def add_products(index: np.ndarray, values: Array, h: Array, start: int, G: Array) -> None:
-    """Add half of B'HB to G, for each plane from `start` on with those up to it.
+def add_products(
+    index: np.ndarray, values: Array, h: Array, start: int, stop: int, G: Array
+) -> None:
+    """Add B'HC to G. B has the planes before `stop`, and C those of them from `start` on.
 
-    G plus its transpose is then whole.
+    C's columns are the last of B's. Three or four of its planes share each pass over the rows.
     """
-    weighted = np.empty(len(h))
-    for a in range(start, len(index)):
-        for i in range(len(h)):
-            weighted[i] = h[i] * values[a, i]
-        for i in range(len(h)):
-            G[U(index[a, i]), U(index[a, i])] += 0.5 * weighted[i] * values[a, i]
-        for b in range(a):
-            for i in range(len(h)):
-                G[U(index[a, i]), U(index[b, i])] += weighted[i] * values[b, i]
+    n, shift = len(h), G.shape[0] - G.shape[1]
+    at, w = np.empty((n, 4), np.uint32), np.empty((n, 4))
+    for a in range(start, stop, 4):
+        count = min(stop - a, 4)
+        for k in range(count):
+            for i in range(n):
+                at[i, k], w[i, k] = index[a + k, i] - shift, h[i] * values[a + k, i]
+        for b in range(stop):
+            for i in range(n):
+                row, v = U(index[b, i]), values[b, i]
+                G[row, at[i, 0]] += v * w[i, 0]
+                if count > 1:
+                    G[row, at[i, 1]] += v * w[i, 1]
+                if count > 2:
+                    G[row, at[i, 2]] += v * w[i, 2]
+                if count > 3:
+                    G[row, at[i, 3]] += v * w[i, 3]
 
 
 @kernel

@@ -69,12 +69,17 @@ def place(shape: Any, X: Table) -> list[Placed]:
             f"An additive model takes at most {MOST_TERMS} columns, found {len(placed)}; select "
             "some first, for example with sklearn.feature_selection."
         )
-    names = ["intercept"]
+    names: list[str] = []
     for own in placed:
         own.require_known(X)
-        numbered = (f"{own.name} ({number})" for number in count(2))
-        names.append(next(name for name in chain([own.name], numbered) if name not in names))
-    return [replace(own, name=name) for own, name in zip(placed, names[1:], strict=True)]
+        names.append(unused_name(own.name, names))
+    return [replace(own, name=name) for own, name in zip(placed, names, strict=True)]
+
+
+def unused_name(name: str, taken: list[str]) -> str:
+    """The name, with a number if another term or the intercept has it."""
+    numbered = (f"{name} ({number})" for number in count(2))
+    return next(own for own in chain([name], numbered) if own not in ["intercept", *taken])
 
 
 def one_column_shapes(shape: Any, reason: str) -> list[Any]:

@@ -1,6 +1,6 @@
 """The features of several terms at the same rows, side by side."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from scipy import sparse
@@ -30,29 +30,40 @@ class Design:
         """An attribute of each column: its `penalty`, `part`, `group`, or whether it is `tuned`."""
         return np.concatenate([getattr(own, name) for own in self.features])
 
-    def replaced(self, new: Mapping[int, tuple[Features, Planes]]) -> "Design":
-        """With some terms changed, or added at the end. Products of the others are kept."""
-        both = dict(enumerate(zip(self.features, self.planes, strict=True))) | dict(new)
-        design = Design(*zip(*(both[j] for j in sorted(both)), strict=True))
+    def rebuilt(self, features: Sequence[Features], planes: Callable[[int], Planes]) -> "Design":
+        """With other terms. Those that it has already keep their planes and their products."""
+        had = self.places(features)
+        design = Design(
+            features, [planes(j) if k < 0 else self.planes[k] for j, k in enumerate(had)]
+        )
         if self._known:
-            (h, before), same = self._known, [j for j in both if j not in new]
-            G = design._products(h, same, list(new))
-            old, now = (np.flatnonzero(np.isin(d.term, same)) for d in (self, design))
+            h, before = self._known
+            G = design._products(h, np.flatnonzero(had < 0))
+            old, now = self.carried(design)
             G[np.ix_(now, now)] = before[np.ix_(old, old)]
             design._known = h, G
         return design
 
+    def places(self, features: Sequence[Features]) -> Index:
+        """For each of some terms, its place here, or -1."""
+        place = {id(own): j for j, own in enumerate(self.features)}
+        return np.array([place.get(id(own), -1) for own in features])
+
+    def carried(self, other: "Design") -> tuple[Index, Index]:
+        """The columns here and in another design of the terms that both have."""
+        had = self.places(other.features)[other.term]
+        now = np.flatnonzero(had >= 0)
+        return now + self.starts[had[now]] - other.starts[other.term[now]], now
+
     def gram(self, h: Array) -> Array:
         """X'HX."""
-        terms = list(range(len(self.features)))
+        terms = np.arange(len(self.features))
         if self._known and 2 * np.count_nonzero(changed := h - self._known[0]) < len(h):
             # A fold leaves out few rows.
             return (
-                self._known[1] + self._products(changed, [], terms)
-                if changed.any()
-                else self._known[1]
+                self._known[1] + self._products(changed, terms) if changed.any() else self._known[1]
             )
-        known = h, self._products(h, [], terms)
+        known = h, self._products(h, terms)
         self._known = known if h.all() else self._known
         return known[1]
 
@@ -83,23 +94,33 @@ class Design:
             blocks.append(B if own.T is None else sparse.csr_array(B @ own.T))
         return sparse.hstack(blocks, format="csr")
 
-    def _products(self, h: Array, same: list[int], new: list[int]) -> Array:
+    def _products(self, h: Array, new: Index) -> Array:
         """The rows and columns of X'HX for the `new` terms; the rest is 0."""
-        starts = np.cumsum([0, *(len(own.basis) for own in self.features)])
-        terms, rows = same + new, np.flatnonzero(h)
-        counts = [len(self.planes[j][0]) for j in terms]
-        first, shifts = sum(counts[: len(same)]), starts[terms].repeat(counts).astype(np.int32)
-        G, step = np.zeros((starts[-1], starts[-1])), min(_WORK // sum(counts) ** 2 + 1, 2048)
-        for at in range(0, len(rows), step):
+        G, rows = np.zeros((len(self.term),) * 2), np.flatnonzero(h)
+        terms = [*np.setdiff1d(np.arange(len(self.features)), new), *new]
+        features, first = [self.features[j] for j in terms], len(terms) - len(new)
+        starts = np.cumsum([0, *(len(own.basis) for own in features)])
+        ends = np.cumsum([0, *(len(self.planes[j][0]) for j in terms)])
+        shifts = starts[:-1].repeat(np.diff(ends)).astype(np.int32)[:, None]
+        # Each new term has a strip, of its basis against those up to it.
+        strips = {
+            k: np.zeros((starts[k + 1], len(features[k].basis))) for k in range(first, len(terms))
+        }
+        step = min(_WORK // ends[-1] ** 2 + 1, 2048)
+        for at in range(0, len(rows) if strips else 0, step):
             picked = slice(at, at + step) if len(rows) == len(h) else rows[at : at + step]
             index, values = (
                 np.ascontiguousarray(np.concatenate([self.planes[j][k][:, picked] for j in terms]))
                 for k in (0, 1)
             )
-            add_products(index + shifts[:, None], values, h[picked], first, G)
-        G += G.T
-        for _ in range(2):
-            blocks = np.split(G, starts[1:-1])
-            pairs = zip(self.features, blocks, strict=True)
-            G = np.concatenate([rows if own.T is None else own.T.T @ rows for own, rows in pairs]).T
-        return G
+            index += shifts
+            for k, strip in strips.items():
+                add_products(index, values, h[picked], ends[k], ends[k + 1], strip)
+        half = np.zeros((starts[-1], len(self.term)))
+        for k, strip in strips.items():
+            T = features[k].T
+            strip[starts[k] :] /= 2  # the transpose adds it again
+            half[: len(strip), self.columns(terms[k])] = strip if T is None else strip @ T
+        for j, own, block in zip(terms, features, np.split(half, starts[1:-1]), strict=True):
+            G[self.columns(j)] = block if own.T is None else own.T.T @ block
+        return G + G.T

@@ -61,7 +61,10 @@ def collect(slots: Sequence[Slot], fits: Sequence[Backfit], loss: float | None, 
             None,
             rows,
         )
-    chosen = [term for term in terms if term.method != "flat" or not term.placed.implied]
+    paired = {j for slot in slots if slot.margins for j in slot.placed.positions}
+    chosen = [
+        t for t in terms if t.method != "flat" or not t.placed.implied or t.position in paired
+    ]
     expression = written(chosen, X) if chosen and any(s.placed.implied for s in slots) else None
     return Sum(float(intercept), tuple(terms), loss, False, expression, rows)
 

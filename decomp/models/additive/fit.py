@@ -9,8 +9,10 @@ from decomp.arrays import Array
 from decomp.models.additive.backfit import Backfit
 from decomp.models.additive.finish import finish
 from decomp.models.additive.folds import Folds
+from decomp.models.additive.pairs import PairSearch
 from decomp.models.additive.slots import Slot, pose_slots
-from decomp.models.additive.tuning import keep_penalties, refine, tame, tune
+from decomp.models.additive.taming import drawn_in, tame
+from decomp.models.additive.tuning import keep_penalties, refine, total_edf, tune
 from decomp.models.rows import Rows
 from decomp.models.sum import Sum
 from decomp.models.terms import Placed
@@ -18,6 +20,8 @@ from decomp.noise.dependence import Dependence
 from decomp.selection.search import Path
 from decomp.smoothing.design import Design
 from decomp.smoothing.features import DROPPED, level_features
+
+_ROUNDS = 4  # of the search for pairs
 
 
 def fit_sum(terms: Sequence[Placed], rows: Rows, alone: bool, fixed: Mapping[str, Array]) -> Sum:
@@ -65,19 +69,42 @@ def _start(slots: Sequence[Slot], rows: Rows, penalised: bool) -> Backfit:
 
 
 def _tune(fit: Backfit, slots: list[Slot]) -> None:
-    if fit.rows.loss.is_quadratic and all(slot.placed.lenient or slot.roughness for slot in slots):
+    quadratic = fit.rows.loss.is_quadratic
+    if quadratic and all(slot.placed.lenient or slot.roughness for slot in slots):
         tame(fit)
-    tune(fit, slots, Dependence())
+    y, dependence = fit.y, Dependence()
+
+    def retune() -> None:
+        if quadratic and all(slot.placed.lenient for slot in slots):
+            fit.y = drawn_in(fit, y, max(total_edf(slots), 2 * len(slots)))
+        tune(fit, slots, dependence)
+
+    retune()
     _look_for_correlation(fit, slots)
     if not (dependence := fit.rows.dependence).independent:
-        tune(fit, slots, dependence)
-    for _ in range(3):  # a curve is looked at again once the others have cleared much noise away
-        before = fit.loss
-        if not refine(fit, slots, dependence):
+        retune()
+    refined = np.inf  # the loss when the curves were last looked at
+
+    def refine_curves() -> None:
+        """Again and again, while the other terms clear much noise away."""
+        nonlocal refined
+        for _ in range(3 if len(slots) > 1 else 1):
+            if fit.loss > 0.8 * refined:
+                return
+            refined = fit.loss
+            if not refine(fit, slots, dependence):
+                return
+            retune()
+
+    refine_curves()
+    search = PairSearch(slots, dependence)
+    for _ in range(_ROUNDS):
+        changed = search.refine(fit)
+        if not (search.extend(fit) or changed):
             break
-        tune(fit, slots, dependence)
-        if fit.loss > 0.8 * before or len(slots) == 1:
-            break
+        retune()
+        refine_curves()
+    search.prune(fit)
     keep_penalties(fit, slots)
 
 

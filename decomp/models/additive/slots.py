@@ -1,13 +1,14 @@
 """The terms of a sum while it is being fitted."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import combinations
 
 import numpy as np
 import pandas as pd
 
 from decomp.arrays import Array
+from decomp.bases.curve import Curve
 from decomp.data.samples import Sample, Scale
 from decomp.errors import DataError, ShapeError
 from decomp.models.additive.anchors import anchored
@@ -35,6 +36,8 @@ from decomp.smoothing.features import (
     tensor_features,
     with_missing,
 )
+from decomp.smoothing.jumps import Break
+from decomp.smoothing.pairs import Gap, Margin, curve_margin, level_margin, pair_features
 from decomp.solvers.base import Stage
 
 MOST_LEVELS = 2000
@@ -63,6 +66,7 @@ class Slot:
     stage: Stage | None = None
     roughness: Roughness | None = None
     prior: Prior | None = None
+    margins: Sequence[Margin] = ()  # of a pair
     search: Path | None = None
     edf: float = 0.0
     strength: float | None = None
@@ -71,6 +75,13 @@ class Slot:
     @property
     def is_class(self) -> bool:
         return self.stage is not None and self.roughness is None
+
+    @property
+    def gaps(self) -> list[Gap]:
+        """Where the first few jumps of its curve most likely lie."""
+        ramps = [own.ramp for own in (self.prior.features if self.prior else ()) if not own.kink]
+        ends = (np.interp([0.1, 0.9], ramp.pieces[1:, 0], ramp.breaks) for ramp in ramps[:4])
+        return [(low, high) for low, high in ends if high > low + 1e-9]
 
     def planes(self, features: Features | None = None) -> Planes:
         columns = map(self.rows.column, self.placed.positions)
@@ -100,6 +111,23 @@ class Slot:
         if self.multiplier is not None:
             features = features.having([Part.CONSTANT], _YIELDING)
         return with_missing(features) if len(self.axis.sample) < len(rows) else features
+
+    def pair(self, margins: Sequence[Margin], most: int = 24) -> None:
+        """Take the products of two margins as its features."""
+        a, b = self.margins = margins
+        usable = len(a) and len(b)
+        self.features = pair_features(a, b, max(most, len(a), len(b))) if usable else nothing()
+
+    def add_jump(self, gap: Gap) -> None:
+        """Let its curve jump within a gap, if it is automatic and does not already."""
+        prior, (low, high) = self.prior, gap
+        if prior is None or type(self.placed.shape) is not Auto:
+            return
+        ramps = (own.ramp.breaks for own in prior.features if not own.kink)
+        if not any(ramp[0] <= high and low <= ramp[-1] for ramp in ramps):
+            step = Break((low + high) / 2, Curve.through(np.array(gap), np.arange(2.0)))
+            self.prior = replace(prior, features=[*prior.features, step])
+            self.features = self.curve(self.prior)
 
 
 _YIELDING = 1e-6  # a penalty so small that it only lets an unpenalised twin take the effect
@@ -194,6 +222,9 @@ def _pose_surface(slot: Slot, alone: bool, singles: set[int]) -> None:
         raise ShapeError("Categorical takes one column; for the cells of two, use Auto().on(a, b).")
     if type(term.shape) is Auto:
         slot.roughness = AUTOMATIC
+        if d == 2 and singles.issuperset(term.positions) and not term.by:
+            slot.pair([pair_margin(rows, j) for j in term.positions])
+            return
     else:
         slot.cloud = Cloud.of(rows, term.positions, slot.unit)
         whole = trace(term.shape, slot.cloud.x, slot.cloud.frame)
@@ -239,6 +270,20 @@ def margin(rows: Rows, position: int, cells: int, k: int = 2) -> Features:
     prior = Prior.plain(distinct if len(distinct) > 1 else np.arange(2.0), cells, k)
     features = curve_features(prior, axis.cells(500).pooled(rows.y, rows.w), axis.units.x)
     return with_missing(features) if len(axis.sample) < len(rows) else features
+
+
+def pair_margin(
+    rows: Rows, position: int, axis: Axis | None = None, gaps: Sequence[Gap] = ()
+) -> Margin:
+    """One column's part in a pair. Its `axis` is made if it has none."""
+    if rows.given.X.columns[position].kind == "categories" or np.isnan(rows.column(position)).all():
+        codes, at = np.unique(rows.column(position), return_inverse=True)
+        return level_margin(codes, np.bincount(at, rows.w) / rows.w.sum())
+    axis = axis or Axis.along(rows, position)
+    sample = axis.cells(500).pooled(rows.y, rows.w)
+    missing = 1 - sample.w.sum() / rows.w.sum() if len(axis.sample) < len(rows) else 0.0
+    cells = int(np.clip(1.2 * len(rows) ** (1 / 3), 3, 24))
+    return curve_margin(sample, axis.units.x, cells, gaps, missing)
 
 
 def tuned_roughness(found: Trace) -> Roughness | None:

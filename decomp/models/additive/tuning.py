@@ -13,7 +13,6 @@ from decomp.models.additive.slots import AUTOMATIC, Slot
 from decomp.models.smooth_curve import Noise, strength_of, tune_curve
 from decomp.noise.chords import chord_residuals
 from decomp.noise.dependence import Dependence
-from decomp.noise.outliers import excess
 from decomp.shapes.smooth import Smooth
 from decomp.smoothing.evidence import tuned_penalty
 from decomp.smoothing.features import Part, Prior
@@ -21,18 +20,6 @@ from decomp.smoothing.jumps import find_steps
 
 _CLEAR = 4.0  # in Mallows' criterion, by which another spline must beat the plain one
 _FEWEST = 8  # distinct x, to tell one kind of spline from another
-
-
-def tame(fit: Backfit) -> None:
-    """Share out among all rows what gross outliers have in excess, as a stiff fit shows them."""
-    design, total = fit.ridge.design, fit.w.sum()
-    stiff = np.where(design.stacked("part") == Part.BENDS, 0.02 * total, 1.0)
-    fit.penalise(np.where(design.stacked("tuned"), stiff, fit.ridge.penalty))
-    settle(fit)
-    root = np.sqrt(fit.w)
-    if (extra := excess((fit.y - fit.f) * root)) is not None:
-        fit.y = fit.y - extra / root + extra @ root / total
-        settle(fit)
 
 
 def tune(fit: Backfit, slots: Sequence[Slot], dependence: Dependence) -> None:
@@ -44,13 +31,9 @@ def tune(fit: Backfit, slots: Sequence[Slot], dependence: Dependence) -> None:
     once = loss.is_quadratic and dependence.independent and not np.ptp(rows.w)
     for _ in range(1 if once else 12):
         z, h = working(fit)
-        residuals, edf = z - fit.f, sum(slot.edf for slot in slots) + 1
+        residuals, edf = z - fit.f, total_edf(slots)
         plain = max(Dependence().variance(h * residuals, h, edf), 1e-300)
-        inflation = np.ones(len(design.features))
-        if not dependence.independent:
-            inflation[: len(slots)] = [
-                _noise(s, residuals, h, edf, dependence) / plain for s in slots
-            ]
+        inflation = np.append(inflations(fit, slots, dependence), 1.0)
         variance: float | None = max(plain, loss.least_dispersion(rows.y) * (h @ rows.w) / h.sum())
         if loss.is_quadratic:  # it is estimated with the penalties, but for what weights add
             variance, usual = None, h @ residuals**2 / max(len(h) - edf, 1)
@@ -58,23 +41,63 @@ def tune(fit: Backfit, slots: Sequence[Slot], dependence: Dependence) -> None:
         r = residuals + fit.values[0]
         r -= np.average(r, weights=h)
         G, b = fit.ridge.gram(h), design.transposed_times(h * r)
-        start = np.where(tuned, 1e-3 * h.mean(), fit.ridge.penalty)
+        fresh = tuned & (fit.ridge.penalty == design.stacked("penalty"))
+        start = np.where(fresh, 1e-3 * h.mean(), fit.ridge.penalty)
         start[-1] = 0.0  # a term that is alone has a constant of its own, once it is a block
         problem = G, b, h @ r**2, len(rows), group, bends, start, tuned
         penalty, used = tuned_penalty(*problem, variance, inflation[design.term])
         for slot, own in zip(slots, np.bincount(design.term, used), strict=False):
             slot.edf = own
         fit.penalise(penalty)
-        settle(fit)
-        last, before = float(fit.w @ loss.score(fit.y, fit.f)), last
+        if loss.shifts or not _scoring_step(fit, z, h):
+            settle(fit)
+        last, before = fit.loss, last
         if abs(before - last) <= max(0.005, 1 / len(rows)) * abs(last):
             break
 
 
+def _scoring_step(fit: Backfit, z: Array, h: Array) -> bool:
+    """Take one step, on the products that the tuning made. False if it raised the loss much."""
+    values, before = fit.values, fit.loss + fit.ridge.cost
+    fit.solve(z, h, 3e-3, 30)
+    if not (safe := fit.loss <= before + 0.05 * abs(before)):
+        fit.values = values
+    return safe
+
+
+def total_edf(slots: Sequence[Slot]) -> float:
+    """The effective degrees of freedom, with the intercept's."""
+    return sum(slot.edf for slot in slots) + 1
+
+
+def inflations(fit: Backfit, slots: Sequence[Slot], dependence: Dependence) -> Array:
+    """For each term, how many times noisier its rows are for sharing their noise."""
+    if dependence.independent:
+        return np.ones(len(slots))
+    (z, h), edf = working(fit), total_edf(slots)
+    residuals = z - fit.f
+    plain = max(Dependence().variance(h * residuals, h, edf), 1e-300)
+    return np.array([_noise(slot, residuals, h, edf, dependence) for slot in slots]) / plain
+
+
+def redesign(fit: Backfit, slots: Sequence[Slot]) -> None:
+    """Go on with the slots' present features. Terms that are unchanged keep their fit."""
+    before, features = fit.ridge, [slot.features for slot in slots]
+    features.append(before.design.features[-1])
+    if np.array_equal(before.design.places(features), np.arange(len(before.design.features))):
+        return
+    design = before.design.rebuilt(features, lambda j: slots[j].planes())
+    fit.redesign(design)
+    old, now = before.design.carried(design)
+    penalty = fit.ridge.penalty
+    penalty[now], fit.ridge.beta[now] = before.penalty[old], before.beta[old]
+    fit.ridge.penalise(penalty)
+
+
 def refine(fit: Backfit, slots: Sequence[Slot], dependence: Dependence) -> bool:
     """Give each curve the prior that its partial residuals ask for. True if any has changed."""
-    (z, h), design, changed = working(fit), fit.ridge.design, {}
-    residuals, edf = z - fit.f, sum(slot.edf for slot in slots) + 1
+    (z, h), design, changed = working(fit), fit.ridge.design, False
+    residuals, edf = z - fit.f, total_edf(slots)
     for j in sorted(range(len(slots)), key=lambda j: -round(slots[j].edf, 6)):
         slot = slots[j]
         if (
@@ -111,13 +134,13 @@ def refine(fit: Backfit, slots: Sequence[Slot], dependence: Dependence) -> bool:
         slot.prior = Prior.of(member.fit)
         slot.shape = member.candidate if slot.roughness and not chosen else slot.shape
         slot.features = slot.curve(slot.prior)
-        changed[j] = slot.features, slot.planes()
+        changed = True
         residuals[at] = (sample.y - member.fit.at(sample.x)) * (
             1 if slot.multiplier is None else slot.multiplier[at]
         )
     if changed:
-        fit.redesign(design.replaced(changed))
-    return bool(changed)
+        redesign(fit, slots)
+    return changed
 
 
 def keep_penalties(fit: Backfit, slots: Sequence[Slot]) -> None:

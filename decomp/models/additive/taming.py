@@ -1,0 +1,42 @@
+"""Keeping a few wild y from bending a least-squares sum, without changing the mean of y."""
+
+import numpy as np
+
+from decomp.arrays import Array
+from decomp.models.additive.backfit import Backfit
+from decomp.models.additive.descent import settle
+from decomp.noise.outliers import excess
+from decomp.noise.spread import Spread
+from decomp.smoothing.features import Part
+
+_LEAST_CUT = 3.0  # standard deviations, at which normal noise loses 0.04% of its information
+
+
+def tame(fit: Backfit) -> None:
+    """Share out among all rows what gross outliers have in excess, as a stiff fit shows them."""
+    design, total, start = fit.ridge.design, fit.w.sum(), fit.ridge.penalty
+    stiff = np.where(design.stacked("part") == Part.BENDS, 0.02 * total, 1.0)
+    fit.penalise(np.where(design.stacked("tuned"), stiff, start))
+    settle(fit)
+    root = np.sqrt(fit.w)
+    if (extra := excess((fit.y - fit.f) * root)) is not None:
+        fit.y = fit.y - extra / root + extra @ root / total
+        settle(fit)
+    fit.penalise(start)
+
+
+def drawn_in(fit: Backfit, y: Array, edf: float) -> Array:
+    """y with its residuals clipped, as in a step of adaptive Huber regression.
+
+    The cut is in local standard deviations. It grows with the root of the rows per degree of
+    freedom, so its bias vanishes. What is cut off goes back to all rows, noisy ones the most.
+    """
+    f, n = fit.f, len(y)
+    spread = Spread.of([f], y - f)
+    size = np.maximum(spread([f]) / spread.level, 0.3)
+    u = (y - f) / size
+    cut = max(_LEAST_CUT, 0.2 * np.sqrt(n / (edf + np.log(n + 1))))
+    # Weights may be precisions or sampling weights, so a residual must be wild as either.
+    cut *= np.maximum(np.sqrt(np.mean(u**2)), np.sqrt(np.mean(fit.w * u**2) / fit.w))
+    extra = (u - u.clip(-cut, cut)) * size
+    return y - extra + size * (fit.w @ extra) / (fit.w @ size)
