@@ -9,7 +9,7 @@ from decomp.arrays import Array, Index
 from decomp.data.tables import Table
 from decomp.models.terms import Placed
 from decomp.smoothing.expansions import CurveBasis, Planes
-from decomp.smoothing.features import Features, Part
+from decomp.smoothing.features import FREE, Features, Part
 
 REACH = 0.1  # share of a column's range over which the slope at its end is measured
 _LEAST_EDF = 0.5  # of a group of many coefficients
@@ -23,6 +23,7 @@ class Expanded:
     placed: Placed
     features: Features
     size: float = 1.0
+    movable: int = 0  # the last features, which add to the variance but not to the mean
 
     @property
     def curve(self) -> CurveBasis | None:
@@ -44,10 +45,28 @@ class Expanded:
         """The features that are jumps. Unlike kinks, they are level at the far end."""
         if self.curve is None:
             return np.empty(0, np.intp)
-        T = self.T[: len(self.curve.spline)]
-        breaks = np.flatnonzero(self.features.part == Part.BREAKS)
-        rise = np.diff(T[:, breaks], axis=0) / self.curve.spline.widths(1)[:, None]
+        breaks = np.flatnonzero(self.features.part[: len(self.features) - self.movable] == Part.BREAKS)
+        rise = self._slopes(breaks)
         return breaks[np.abs(rise[-1]) < 0.5 * np.abs(rise).max(axis=0, initial=0.0)]
+
+    def with_movable_kinks(self) -> "Expanded":
+        """With a step at each kink, which to first order is what moving the kink adds."""
+        features = self.features
+        kinks = np.setdiff1d(np.flatnonzero(features.part == Part.BREAKS), self.steps)
+        if self.curve is None or not len(kinks):
+            return self
+        slopes = self._slopes(kinks)
+        steps = np.vstack([0 * slopes[0], slopes / slopes[-1] > 0.5])
+        steps = np.pad(steps, ((0, len(self.T) - len(steps)), (0, 0)))
+        extra = {"part": Part.BREAKS, "group": Part.BREAKS, "penalty": FREE, "tuned": False}
+        longer = {key: np.append(getattr(features, key), [v] * len(kinks)) for key, v in extra.items()}
+        features = replace(features, T=np.hstack([self.T, steps]), **longer)
+        return replace(self, features=features, movable=len(kinks))
+
+    def _slopes(self, columns: Index) -> Array:
+        assert self.curve is not None
+        spline = self.curve.spline
+        return np.diff(self.T[: len(spline), columns], axis=0) / spline.widths(1)[:, None]
 
     def own_planes(self, *x: Array) -> Planes:
         """Of the function itself. Beyond its ends, a curve runs on as it trends there."""

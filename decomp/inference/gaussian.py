@@ -48,6 +48,7 @@ class Gaussian:
 
     def __init__(self, terms: Sequence[Expanded], scores: Scores, sites: Sites) -> None:
         self.scores, self.sites, self.h = scores, sites, sites.total(scores.h)
+        terms = [term.with_movable_kinks() for term in terms]
         constant = level_features(np.zeros(1), shrink=False)
         planes = [term.planes(sites.X) for term in terms]
         planes.append(constant.basis.planes(np.zeros(len(sites.f))))
@@ -67,6 +68,10 @@ class Gaussian:
         self.inverse, both = np.zeros_like(self.G), np.ix_(kept, kept)
         self.inverse[both] = _inverse((self.G + self.S)[both])
         self.beta = self.inverse @ self.b
+        ends = zip(design.starts[1:], terms, strict=False)
+        if held := [k for end, term in ends for k in range(end - term.movable, end)]:
+            block = self.inverse[np.ix_(held, held)]
+            self.beta -= self.inverse[:, held] @ np.linalg.solve(block, self.beta[held])
 
     def basis(self, j: int) -> slice:
         return slice(self.starts[j], self.starts[j + 1])

@@ -61,10 +61,11 @@ class Posterior:
         mean, sd = self._moments(X, name)
         half = unit * sd * (self._band_quantile(level, name) if whole else self.quantile(level))
         centre = f if mean is None else unit * mean + self.origin(name)
-        ends = np.column_stack([centre - half, centre + half])
-        ends += unit * self._other_sides(X, name, (1 - level) / (10 if whole else 2))
-        ends[:, 0] = np.minimum(ends[:, 0], f - _MARGIN * half)
-        ends[:, 1] = np.maximum(ends[:, 1], f + _MARGIN * half)
+        sides = unit * self._either_side(X, name, (1 - level) / (20 if whole else 2))
+        sides += self.origin(name)
+        low = np.minimum(np.fmin(centre, sides[:, 0]) - half, f - _MARGIN * half)
+        high = np.maximum(np.fmax(centre, sides[:, 1]) + half, f + _MARGIN * half)
+        ends = np.column_stack([low, high])
         function = self.model.curve if name is None else self.term(name).f
         by = name is not None and self.term(name).placed.by
         return ends if by else ends.clip(*getattr(function, "bounds", (-np.inf, np.inf)))
@@ -187,27 +188,29 @@ class Posterior:
         x = term.curve.scale.user(np.interp(at, np.arange(len(breaks)), breaks))
         return Table(X.columns, (x,) * len(X.columns))
 
-    def _other_sides(self, X: Table, name: str | None, miss: float) -> Array:
-        """Where a point may lie on either side of a jump, both sides count."""
-        (member, jumps), extra = self.jumping, np.zeros((len(X), 2))
+    def _either_side(self, X: Table, name: str | None, miss: float) -> Array:
+        """Near a jump, the least and the greatest of the means on the sides where a point may lie.
+
+        They are NaN elsewhere.
+        """
+        (member, jumps), moves = self.jumping, np.zeros((len(X), 2))
+        close = np.zeros(len(X), bool)
         for jump in jumps:
             term = member.gaussian.terms[jump.j]
             if name not in (None, term.placed.name) or term.curve is None:
                 continue
-            u = term.curve.scale.standard(X.values[term.placed.positions[0]])
+            spline, u = term.curve.spline, term.curve.scale.standard(X.values[term.placed.positions[0]])
             rising = np.flatnonzero(np.diff(jump.ramp) > 1e-9)
-            knots = term.curve.spline.knots[
-                [rising[0] + 1, rising[-1] + 1 + term.curve.spline.degree]
-            ]
-            near = np.flatnonzero((u > min(jump.u[0], knots[0])) & (u < max(jump.u[-1], knots[1])))
-            chance, used = (
-                np.interp(u[near], jump.u, jump.chance),
-                term.curve.spline.curve(jump.ramp)(u[near]),
-            )
-            sides = np.column_stack([chance > 1 - miss, chance > miss]) - used[:, None]
-            moves = np.sort(sides * jump.size * term.multiplier(X.take(near))[:, None], axis=1)
-            extra[near] += np.column_stack([moves[:, 0].clip(max=0), moves[:, 1].clip(min=0)])
-        return extra
+            start, stop = spline.knots[[rising[0] + 1, rising[-1] + 1 + spline.degree]]
+            reach = 0.5 / spline.size  # within which members without the jump blur it
+            near = np.flatnonzero((u > min(jump.u[0], start) - reach) & (u < max(jump.u[-1], stop) + reach))
+            chance = np.interp(u[near], jump.u, jump.chance)
+            sides = np.column_stack([chance > 1 - miss, chance > miss]) - spline.curve(jump.ramp)(u[near])[:, None]
+            moves[near] += np.sort(sides * jump.size * term.multiplier(X.take(near))[:, None], 1)
+            close[near] = True
+        if close.any():
+            moves[close] += (_matrix(member, X.take(close), name) @ member.gaussian.c)[:, None]
+        return np.where(close[:, None], moves, np.nan)
 
 
 def _bound(member: Member, name: str | None) -> Sequence[FittedTerm]:
