@@ -108,8 +108,9 @@ def search(evaluate: Evaluate, grids: Sequence[Grid], selector: Selector, rows: 
     # Constants that wait for their turn start loose, so that they do not bind the others.
     L = np.array([grid.loose for grid in grids])
     free = [j for j, grid in enumerate(grids) if not grid.fixed]
-    for j in free * min(len(free), 2):
-        L[j] = _Line(trials, L, j, grids[j]).search(rows)
+    coarse = [(j, replace(grids[j], rounds=min(grids[j].rounds, 1))) for j in free if free[1:]]
+    for j, grid in coarse + [(j, grids[j]) for j in free]:
+        L[j] = _Line(trials, L, j, grid).search(rows)
     Ls = np.array(sorted(trials.losses)) if free else L[None]
     loss = trials.measure(Ls) @ trials.shares
     if not np.isfinite(loss).any():

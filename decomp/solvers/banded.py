@@ -1,6 +1,6 @@
 """Least squares on a spline under banded constraints, in time linear in the knots."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -31,6 +31,7 @@ class Banded:
     first: Index
     entries: Array
     room: Array
+    _sides: dict[Any, tuple[Any, ...]] = field(default_factory=dict)
 
     @staticmethod
     def of(rows: LinearRows, basis: Spline, variation: int | None) -> "Banded | None":
@@ -57,37 +58,43 @@ class Banded:
                 return Banded(rows, place, order, first[order], entries[order], room[order])
         return None
 
-    def solve(
-        self, G: Array, b: Array, L: Array, rough: bool, price: float = 0.0, budget: Any = None
-    ) -> Array | None:
-        """The c that minimises c'Gc - 2 b'c + price * variation, or None if it is not verified."""
-        n, place, limits = len(b), self.place, self.rows.limits(L)
+    def factored(self, G: Array, b: Array) -> tuple[Array, Array] | None:
+        """A root of G, and b, in the kernel's order; or None if G is singular."""
+        n, place = len(b), self.place
         band, moments = np.zeros((self.entries.shape[1], n)), np.empty(n)
         for d in range(G.shape[1]):
             i, j = place[: n - d], place[d:]
             band[np.abs(i - j), np.minimum(i, j)] = G[: n - d, d]
         moments[place], (root, failed) = b, dpbtrf(band, lower=1)
-        if failed:
+        return None if failed else (np.ascontiguousarray(root.T), moments)
+
+    def solve(
+        self, factored: Any, L: Array, rough: bool, price: float, budget: float | None
+    ) -> Array | None:
+        """The c that minimises c'Gc - 2 b'c + price * variation, or None if it is not verified."""
+        if factored is None or (budget or 0.0) < 0:
             return None
-        absolute = self.order >= len(limits[0])
-        low, high = (np.append(side, np.zeros(absolute.sum()))[self.order] for side in limits)
-        kind = np.where(absolute, ABSOLUTE, np.where(low == high, EQUALITY, BOUND))
-        counts = (high < np.inf) & (~absolute | bool(price or budget is not None))
-        at, below = np.nonzero(np.column_stack([counts, (low > -np.inf) & (low != high)]))
-        V = np.where(below, -1.0, 1.0)[:, None] * self.entries[at]
-        h = np.where(below, -low[at], high[at])
-        most = 0.0 if budget is None else max(budget, _LEAST_BUDGET * self.room[absolute].sum())
-        problem = (
-            np.ascontiguousarray(root.T),
-            moments,
-            self.first[at],
-            V,
-            h,
-            kind[at],
-            self.room[at],
-        )
+        low, high = self.rows.limits(L)
+        varies = bool(price) or budget is not None
+        if (key := ((low == high).tobytes(), varies)) not in self._sides:
+            self._sides[key] = self._one_sided(low, high, varies)
+        source, first, V, kind, room = self._sides[key]
+        root, moments = factored
+        h, weight = np.concatenate([high, -low, [0.0]])[source], (root**2).sum()
+        most = 0.0 if budget is None else max(budget, _LEAST_BUDGET * room[kind == ABSOLUTE].sum())
         for gap in [_ROUGH_GAP] if rough else _GAPS:
-            c, solved = minimise(*problem, price / 2, most, gap * G[:, 0].sum())
-            if solved and (rough or self.rows.hold(c[place], *limits)):
-                return c[place]
+            c, solved = minimise(root, moments, first, V, h, kind, room, price / 2, most, gap * weight)
+            if solved and (rough or self.rows.hold(c[self.place], low, high)):
+                return c[self.place]
         return None
+
+    def _one_sided(self, low: Array, high: Array, varies: bool) -> tuple[Any, ...]:
+        """The kernel's rows, after the place of each one's limit among high, -low and 0."""
+        m, absolute = len(low), self.order >= len(low)
+        low, high = (np.append(side, np.zeros(absolute.sum()))[self.order] for side in (low, high))
+        kind = np.where(absolute, ABSOLUTE, np.where(low == high, EQUALITY, BOUND))
+        above = (high < np.inf) & (~absolute | varies)
+        at, below = np.nonzero(np.column_stack([above, (low > -np.inf) & (low != high)]))
+        source = np.where(absolute[at], 2 * m, self.order[at] + m * below)
+        V = np.where(below, -1.0, 1.0)[:, None] * self.entries[at]
+        return source, self.first[at], V, kind[at], self.room[at]

@@ -16,6 +16,7 @@ from decomp.data.samples import Sample
 from decomp.errors import EmptyClassError
 from decomp.losses import Loss, Squared
 from decomp.shapes.trace import Trace
+from decomp.shapes.unknown import derivative_unit
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,14 @@ class Stage:
         """The kernel's bound in standard units, at one L or at each row of several."""
         kernel = self.trace.kernel
         return kernel.at(L) * self.units.x.unit**kernel.k / self.units.y.unit
+
+    def variation(self, L: Array, n: float) -> tuple[float, float | None]:
+        """In standard units: its price beside a loss of total weight n, and its budget, if any."""
+        variation = self.trace.variation
+        if variation is None:
+            return 0.0, None
+        size, unit = variation.size.at(L), derivative_unit(self.units, (variation.order,))
+        return (0.0, size / unit) if variation.budget else (n * size * unit / self.loss_unit, None)
 
     def curve(self, basis: Spline, c: Array, L: Array) -> Curve:
         """The member of the class with these coefficients."""

@@ -14,6 +14,7 @@ from decomp.solvers.active_set import ActiveSetEngine
 from decomp.solvers.base import Engine, Stage
 from decomp.solvers.branching import Branches
 from decomp.solvers.condensing import training_rows
+from decomp.solvers.fused import FusedEngine
 from decomp.solvers.general import ExpressionEngine, GeneralEngine
 from decomp.solvers.isotonic import IsotonicEngine, LipschitzEngine
 from decomp.solvers.other_losses import (
@@ -88,6 +89,10 @@ def _least_squares(stage: Stage, pooled: Sample, cells: int) -> Engine:
         if kernel.two_sided:
             return LipschitzEngine(stage, pooled)
         return IsotonicEngine(stage, pooled, None, kernel.sign)
+    trace = stage.trace
+    alone = trace.only_bounds and not trace.recognised and stage.solver == "auto"
+    if alone and trace.variation and not trace.variation.order:
+        return FusedEngine(stage, pooled)
     basis = basis_for(stage, pooled.x, cells)
     if kernel:
         return ActiveSetEngine(stage, pooled, basis, kernel)

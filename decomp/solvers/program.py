@@ -13,7 +13,7 @@ from decomp.bases.spline import Spline
 from decomp.errors import SolverError
 from decomp.shapes.base import CVXPY_LOCK
 from decomp.shapes.trace import Trace
-from decomp.shapes.unknown import Basis, derivative_unit
+from decomp.shapes.unknown import Basis
 from decomp.solvers.base import Stage
 from decomp.solvers.branching import Branches, Found
 from decomp.solvers.conic import Cones, Conic
@@ -51,6 +51,7 @@ class Program:
             else f"{solver.upper()}, then Clarabel if needed"
         )
         self._posed: tuple[Any, cp.Problem, list[cp.Variable]] | None = None
+        self._equations: tuple[Any, Any, Any] = None, None, None
         self._binding = np.empty(0, np.intp)
         self._union: tuple[int, Branches, dict[Trace, Program]] | None = None
         for j, (stage, basis) in enumerate(parts):
@@ -117,13 +118,7 @@ class Program:
             and not stage.trace.paired
             and part.banded
         ):
-            price, budget = 0.0, None
-            if variation:
-                unit = derivative_unit(stage.units, (variation.order,))
-                budget = variation.size.at(L) / unit if variation.budget else None
-                price = n * variation.size.at(L) * unit / stage.loss_unit
-            solvable = price >= 0  # or else cvxpy says what is wrong
-            c = part.banded.solve(G, b, L, rough, price, budget) if solvable else None
+            c = part.banded.solve(self._factored(G, b), L, rough, *stage.variation(L, n))
             if c is not None and (rough or not part.broken(L, c)):
                 self.name = "banded interior point"
                 return c
@@ -195,6 +190,12 @@ class Program:
             own += unknown.variables
         problem = cp.Problem(cp.Minimize(cost), constraints + list(further))
         return problem, list({variable.id: variable for variable in own}.values())
+
+    def _factored(self, G: Array, b: Array) -> Any:
+        if self._equations[0] is not G or self._equations[1] is not b:
+            assert self.parts[0].banded is not None
+            self._equations = G, b, self.parts[0].banded.factored(G, b)
+        return self._equations[2]
 
     def _best(self, solve: Callable[["Program"], Found], rough: bool) -> Any:
         """The best answer over the branches of one union. Their programs deal with any other."""

@@ -98,3 +98,38 @@ def test_the_linear_solvers_agree_with_clarabel(shape, design):
     x, y, w = wave(150, design=design)
     x = (x - x.min()) / np.ptp(x)
     assert_allclose(fitted(shape, x, y, w), fitted(shape, x, y, w, solver="clarabel"), atol=1e-4)
+
+
+class Budget(Shape):
+    def __init__(self, m, most):
+        self.m, self.most = m, most
+
+    def constraints(self, f):
+        return [f.variation(self.m) <= self.most]
+
+
+class Price(Shape):
+    def __init__(self, m, price):
+        self.m, self.price = m, price
+
+    def penalty(self, f):
+        return self.price * f.variation(self.m)
+
+
+@pytest.mark.parametrize("design", DESIGNS)
+@pytest.mark.parametrize(
+    "shape",
+    [
+        *(Budget(0, most) for most in (0, 1e-4, 3, 1e3)),
+        *(Price(0, price) for price in (1e-4, 1e-2, 10)),
+        Budget(0, 3) & Bounded(None, 0.5),
+        Budget(1, 0),
+        Budget(1, 20),
+        Price(2, 1e-4),
+    ],
+    ids=repr,
+)
+def test_the_solvers_of_total_variation_agree_with_clarabel(shape, design):
+    x, y, w = wave(60, design=design)
+    x = (x - x.min()) / np.ptp(x)
+    assert_allclose(fitted(shape, x, y, w), fitted(shape, x, y, w, solver="clarabel"), atol=1e-4)
