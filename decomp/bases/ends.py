@@ -1,13 +1,15 @@
 """What a fit does where there are no data: beyond their ends, and in wide gaps between them."""
 
+from functools import cache
+
 import numpy as np
-from numpy.polynomial.polynomial import polyfit
 
 from decomp.arrays import Array
 from decomp.bases.curve import Curve
 
 WIDE = 1 / 20  # share of the range of x, from which a gap counts
 _WINDOW = 1 / 5  # share of the range, for each degree, on which a tail is fitted
+_PROBES = (np.arange(100) + 0.5) / 100  # within a window
 
 
 def steady_terms(curve: Curve, side: int, degree: int) -> Array:
@@ -17,12 +19,18 @@ def steady_terms(curve: Curve, side: int, degree: int) -> Array:
     that of a polynomial fit to the last window by no more than it differs in the window before.
     """
     end, width = curve.breaks[-(side > 0)], min(degree * _WINDOW, 0.5) * np.ptp(curve.breaks)
-    terms, t = curve.end_terms(side)[1 : degree + 1], (np.arange(100) + 0.5) / 100
+    terms = curve.end_terms(side)[1 : degree + 1]
     if not width or not degree:
         return terms
-    fits = (polyfit(t, curve(end - side * width * (j + t)), degree) for j in (0, 1))
-    last, before = (fit[1:] / (-side * width) ** np.arange(1, degree + 1) for fit in fits)
+    values = curve((end - side * width * np.array([_PROBES, 1 + _PROBES])).ravel()).reshape(2, -1)
+    last, before = values @ _fitter(degree) / (-side * width) ** np.arange(1, degree + 1)
     return terms.clip(last - abs(last - before), last + abs(last - before))
+
+
+@cache
+def _fitter(degree: int) -> Array:
+    """From values at the probes to their polynomial's coefficients, but for the constant."""
+    return np.linalg.pinv(np.vander(_PROBES, degree + 1, increasing=True))[1:].T
 
 
 def without_swings(curve: Curve, x: Array) -> Curve:

@@ -130,6 +130,8 @@ def _bound(declared: Declaration, side: cp.Expression) -> DerivativeBound | None
         same = np.abs(linear - multiple * D) <= _SAME * np.abs(linear).max(axis=0)
         if not same.all() or abs(np.sign(multiple).sum()) < side.size:
             continue
+        # So that a plain bound keeps its every digit.
+        multiple = np.where(np.abs(np.abs(multiple) - 1) < 1e-9, np.sign(multiple), multiple)
         used = [j for j in map(unknown.index, side.parameters()) if j is not None]
         offset = _uniform(-rest / np.abs(multiple))
         if offset is None or len(used) > 1:
@@ -174,4 +176,6 @@ def _candidates(
 def _uniform(values: Array) -> float | None:
     """The one number that all are, without the digits that rounding has touched."""
     middle = float(np.median(values))
-    return float(f"{middle:.14g}") + 0.0 if np.ptp(values) <= _SAME * abs(middle) else None
+    if not np.ptp(values) <= _SAME * abs(middle):
+        return None
+    return (float(f"{middle:.14g}") if np.ptp(values) else middle) + 0.0

@@ -89,7 +89,7 @@ class Function:
         middles = [(s.breaks[1:] + s.breaks[:-1]) / 2 for s in self.unknown.splines]
         if isinstance(self.unknown.basis, Spline):
             return self.unknown.user(middles[0][self._inside(middles[0])])
-        return self.unknown.user(product(middles))
+        return self.unknown.user(self.unknown.units.clamped(product(middles)))  # type: ignore[union-attr]
 
     @property
     def values(self) -> cp.Expression:

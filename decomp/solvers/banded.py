@@ -83,7 +83,9 @@ class Banded:
         h, weight = np.concatenate([high, -low, [0.0]])[source], (root**2).sum()
         most = 0.0 if budget is None else max(budget, _LEAST_BUDGET * room[kind == ABSOLUTE].sum())
         for gap in [_ROUGH_GAP] if rough else _GAPS:
-            c, solved = minimise(root, moments, first, V, h, kind, room, price / 2, most, gap * weight)
+            c, solved = minimise(
+                root, moments, first, V, h, kind, room, price / 2, most, gap * weight
+            )
             if solved and (rough or self.rows.hold(c[self.place], low, high)):
                 return c[self.place]
         return None

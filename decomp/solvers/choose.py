@@ -30,7 +30,8 @@ MOST_KNOTS = 10_000  # for a class without a kernel, unless a solver is named
 
 def kernel_bound(stage: Stage) -> DerivativeBound | None:
     """The bound to solve by a kernel, if there is one and the user did not name a solver."""
-    return stage.trace.kernel if stage.solver == "auto" else None
+    kernel = stage.trace.kernel
+    return kernel if isinstance(kernel, DerivativeBound) and stage.solver == "auto" else None
 
 
 def has_path_kernel(stage: Stage) -> bool:

@@ -42,19 +42,6 @@ _CLARABEL_ATTEMPTS: tuple[dict[str, Any], ...] = (
 )
 
 
-def solve_verified(
-    problem: cp.Problem,
-    variables: Sequence[cp.Variable],
-    solver: str = "auto",
-    polish: bool = True,
-    rough: bool = False,
-) -> list[Array]:
-    """The optimal values of `variables`, which must be of order 1. See `solve_conic`."""
-    conic, places = compiled(problem, variables)
-    x = solve_conic(conic, np.concatenate(places), solver, polish, rough)[0]
-    return [x[at].reshape(v.shape, order="F") for v, at in zip(variables, places, strict=True)]
-
-
 def solve_in_place(
     problem: cp.Problem, variables: Sequence[cp.Variable], weight: float, solver: str
 ) -> None:

@@ -266,3 +266,8 @@ def test_a_constraint_that_does_not_bind_leaves_an_exact_joint_fit(idle):
 def test_a_shape_must_declare_something():
     with pytest.raises(ShapeError, match="declares nothing"):
         fitted(declared(), [0, 1], [0, 1])
+
+
+def test_a_bound_keeps_every_digit():
+    found = fitted(C(1) & Bounded(1 / 3, 2 / 3), [0, 1], [0, 1])
+    assert 1 / 3 <= found[0] < found[1] <= 2 / 3
