@@ -137,7 +137,7 @@ class Verdict:
                 f"{shape!r} cannot be tested: a periodic class folds x into one cycle, which hides "
                 "whether the cycles agree. To test a shape within the cycle, pass x % period."
             )
-        if stage.trace.penalised:
+        if stage.trace.penalised or stage.trace.choices:  # the test projects onto a convex set
             raise _not_a_class(shape)
         return replace(stage, loss=Squared())
 

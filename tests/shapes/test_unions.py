@@ -20,6 +20,7 @@ from decomp import (
     Through,
     Unimodal,
     Union,
+    shape_test,
 )
 from tests.joint_support import cloud
 from tests.support import DESIGNS, fitted, wave
@@ -122,3 +123,8 @@ def test_unions_print_as_code_and_refuse_what_is_not_one():
     ):
         with pytest.raises(ShapeError):
             fitted(wrong(), [1, 2, 3], [1, 2, 3])
+
+
+def test_the_shape_test_refuses_a_union():
+    with pytest.raises(ShapeError, match="not one convex class"):
+        shape_test(Unimodal(), *wave(50)[:2])
