@@ -1,7 +1,6 @@
-"""Every Python block in the manual runs, and the API reference is current."""
+"""Every Python block in the manual runs, its links resolve, and it lists every public name."""
 
 import re
-import runpy
 from pathlib import Path
 
 import pytest
@@ -9,25 +8,41 @@ import pytest
 import decomp
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").rglob("*.md"))]
+each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_snippets_run_and_links_resolve(page, tmp_path, monkeypatch):
+def unfenced(page):
+    return re.sub(r"^```.*?^```", "", page.read_text(encoding="utf-8"), flags=re.M | re.S)
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", unfenced(page), re.M)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+def resolves(page, link):
+    path, _, anchor = link.partition("#")
+    target = page.parent / path if path else page
+    return target.exists() and (not anchor or anchor in anchors(target))
+
+
+@each_page
+def test_snippets_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    text, namespace = page.read_text(encoding="utf-8"), {"__name__": "__main__"}
-    for block in re.findall(r"^```python\n(.*?)^```", text, re.M | re.S):
+    namespace = {"__name__": "__main__"}
+    for block in re.findall(r"^```python\n(.*?)^```", page.read_text("utf-8"), re.M | re.S):
         exec(compile(block, page.name, "exec"), namespace)
-    prose = re.sub(r"```.*?```|`.*?`", "", text, flags=re.S)
-    links = re.findall(r"\]\((?!https?:|#)([^)#]+)", prose)
-    assert [link for link in links if not (page.parent / link).exists()] == []
 
 
-def test_the_api_reference_is_current():
-    writer = runpy.run_path(str(ROOT / "docs" / "write_api.py"))
-    assert writer["PAGE"].read_text(encoding="utf-8") == writer["page"](), "run docs/write_api.py"
+@each_page
+def test_links_resolve(page):
+    prose = re.sub(r"`.*?`|\$.*?\$", "", unfenced(page))
+    links = re.findall(r"\]\((?!https?:)([^)]+)", prose)
+    assert [link for link in links if not resolves(page, link)] == []
 
 
 @pytest.mark.parametrize("name", decomp.__all__)
-def test_each_public_name_has_an_example(name):
+def test_each_public_name_is_in_the_reference_with_an_example(name):
+    assert f":: decomp.{name}\n" in (ROOT / "docs" / "api.md").read_text(encoding="utf-8")
     assert ">>>" in getattr(decomp, name).__doc__
