@@ -15,6 +15,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import GroupKFold, cross_val_score
 
 from decomp import (
+    Auto,
     Bounded,
     C,
     DataError,
@@ -25,6 +26,8 @@ from decomp import (
     ShapeDensity,
     ShapeError,
     Sigma,
+    Smooth,
+    SolverError,
     Through,
 )
 
@@ -288,3 +291,101 @@ def test_bad_input_is_named_and_leaves_the_fit_alone(options, x, error, message)
     with pytest.raises(error, match=message):
         model.set_params(**options).fit(x)
     assert model.pdf(X).tolist() == before.tolist()
+
+
+def l1_error(model, truth):
+    grid = np.linspace(*truth.ppf([1e-5, 1 - 1e-5]), 20_001)
+    return np.trapezoid(np.abs(model.pdf(grid) - truth.pdf(grid)), grid)
+
+
+@pytest.mark.parametrize("log", [False, True])
+@pytest.mark.parametrize("concave", [False, True])
+def test_a_penalised_density_agrees_with_a_direct_cvxpy_model(log, concave):
+    x, strength = 4 * np.random.default_rng(0).beta(2, 4, 400), 0.02 if log else 0.05
+    t, h = np.linspace(0, 4, 201, retstep=True)
+    f, widths = cp.Variable(len(t)), np.r_[h / 2, np.full(len(t) - 2, h), h / 2]
+    seen = np.maximum(1 - np.abs(x[:, None] - t) / h, 0).mean(axis=0)
+    penalty = strength * cp.sum_squares(cp.diff(f, 2) / h**2) * h / 4
+    loss = widths @ cp.exp(f) - seen @ f if log else widths @ cp.square(f) - 2 * seen @ f
+    held = [cp.diff(f, 2) <= 0] * concave + [f >= 0, widths @ f == 1] * (not log)
+    cp.Problem(cp.Minimize(loss + penalty), held).solve("CLARABEL")
+    shape = Smooth(2, strength=strength)
+    model = ShapeDensity(shape & -C(2) if concave else shape, log, support=(0, 4)).fit(x)
+    assert model.pdf(t) == pytest.approx(np.exp(f.value) if log else f.value, abs=4e-3)
+
+
+@pytest.mark.parametrize("k", [1, 2, 3])
+def test_a_smooth_log_density_reports_the_strength_that_gives_it(k):
+    tuned = ShapeDensity(Smooth(k), log=True).fit(X)
+    fixed = ShapeDensity(Smooth(k, strength=tuned.tuned_["strength"]), log=True).fit(X)
+    assert tuned.pdf(X) == pytest.approx(fixed.pdf(X), abs=5e-3)
+    assert l1_error(tuned, stats.gamma(3)) < 0.2
+    assert mass(tuned) == pytest.approx(1, abs=1e-10)
+
+
+@pytest.mark.parametrize("shape", [Smooth() & -C(2), Auto() & -C(2), Smooth() & -F(2)], ids=repr)
+def test_a_smooth_log_density_keeps_its_class(shape):
+    x = np.random.default_rng(0).normal(np.tile([-1.5, 1.5], 200))
+    model = ShapeDensity(shape, log=True, cv=2).fit(x)
+    grid, step = np.linspace(*model.support_, 82, retstep=True)
+    assert np.diff(model.score_samples(grid[1:-1]), 2).max() / step**2 <= model.L_ + 1e-6
+    assert mass(model) == pytest.approx(1, abs=1e-10)
+
+
+@pytest.mark.parametrize("n", [5000, 500_000])
+def test_a_table_of_counts_is_as_good_as_its_rows(n):
+    x, truth = np.random.default_rng(0).gamma(4, 5, n).round(), stats.gamma(4, scale=5)
+    values, counts = np.unique(x, return_counts=True)
+    rows, table = ShapeDensity().fit(x), ShapeDensity().fit(values, sample_weight=counts)
+    assert l1_error(table, truth) < min(1.2 * l1_error(rows, truth), 0.05)
+
+
+@pytest.mark.parametrize("shape", [None, F(2)], ids=repr)
+@pytest.mark.parametrize("copies", ["doubled", "bootstrap"])
+def test_copies_count_as_weights(copies, shape):
+    rng = np.random.default_rng(0)
+    rows = np.arange(600) % 300 if copies == "doubled" else rng.integers(300, size=300)
+    distinct, counts = np.unique(rows, return_counts=True)
+    repeated = ShapeDensity(shape).fit(X[rows])
+    weighted = ShapeDensity(shape).fit(X[distinct], sample_weight=counts)
+    assert repeated.pdf(X) == pytest.approx(weighted.pdf(X), abs=1e-6)
+    assert l1_error(repeated, stats.gamma(3)) < 0.25
+
+
+@pytest.mark.parametrize("steps", [(1, 0.1), (1, 1e-9), (10, 5, 1, 1), (5, 1, 1, 1)], ids=str)
+@pytest.mark.parametrize(("n", "most"), [(500, 0.13), (5000, 0.06)])
+def test_heaped_values_grow_no_comb(steps, n, most):
+    x, step = np.random.default_rng(0).normal(70, 10, n), np.resize(steps, n)
+    heaped = step * (x / step).round()
+    assert l1_error(ShapeDensity().fit(heaped), stats.norm(70, 10)) < most
+    pounds = ShapeDensity().fit(2.2 * heaped[::-1] + 1)
+    assert l1_error(pounds, stats.norm(155, 22)) < most
+
+
+def test_narrow_peaks_in_rounded_data_are_not_taken_for_heaps():
+    rng = np.random.default_rng(0)
+    x = rng.normal(7 * rng.integers(6, size=20_000), 1.5).round()
+    fit = ShapeDensity().fit(x).pdf([14, 17.5])
+    assert fit[0] > 5 * fit[1]
+
+
+def test_groups_that_share_their_draw_count_once():
+    rng = np.random.default_rng(0)
+    groups = np.arange(100).repeat(20)
+    x = rng.normal(size=100)[groups] + rng.normal(0, 0.01, 2000)
+    grouped, plain = ShapeDensity().fit(x, groups=groups), ShapeDensity().fit(x)
+    assert l1_error(grouped, stats.norm()) < min(0.25, l1_error(plain, stats.norm()) / 2)
+
+
+def test_many_zeros_keep_their_share():
+    x = np.where(np.arange(300) % 3, X, 0.0)
+    assert ShapeDensity().fit(x).cdf([0.3]) == pytest.approx(1 / 3, abs=0.03)
+
+
+def test_heavy_tails_are_followed_or_refused():
+    x = np.random.default_rng(0).standard_cauchy(3000)
+    for shape in (None, Smooth(2, ranked=True)):
+        model = ShapeDensity(shape, log=True).fit(x)
+        assert model.pdf([-3, 0, 1]) == pytest.approx(stats.cauchy.pdf([-3, 0, 1]), rel=0.15)
+    with pytest.raises(SolverError, match="logarithm"):
+        ShapeDensity(Smooth(3), log=True).fit(np.append(X, -1e7))

@@ -9,15 +9,19 @@ from hypothesis import strategies as st
 from sklearn.base import clone
 
 from decomp import (
+    Auto,
     Bounded,
     C,
+    Categorical,
     DataError,
     F,
+    Linear,
     Periodic,
     Shape,
     ShapeIVRegressor,
     ShapeRegressor,
     Sigma,
+    Smooth,
     Through,
     WeakInstrumentWarning,
 )
@@ -200,3 +204,103 @@ def test_a_skewed_or_outlying_x_is_solved(shape, far):
     middle = np.quantile(x, [0.2, 0.5, 0.8])
     model = ShapeIVRegressor(shape).fit(x, y, instruments=z)
     assert (np.diff(model.predict(middle)) > 0).all()
+
+
+def market(n, seed=0):
+    """A price that moves with an exogenous income, a cost, and the error."""
+    cost, income, hidden, noise = np.random.default_rng(seed).normal(size=(4, n))
+    price = cost + 0.6 * income + 0.6 * hidden
+    X = pd.DataFrame({"price": price, "income": income})
+    return X, pd.DataFrame({"cost": cost, "income": income}), 0.5 * hidden + 0.2 * noise
+
+
+def test_lines_with_exogenous_columns_are_two_stage_least_squares():
+    X, Z, error = market(600)
+    region = np.resize(list("abc"), 600)
+    X, Z, y = X.assign(region=region), Z.assign(region=region), X @ [-1, 2] + error
+    shape = Linear().on("price") + Linear().on("income") + Categorical().on("region")
+    model = ShapeIVRegressor(shape).fit(X, y, instruments=Z)
+    U, V = (pd.get_dummies(table).to_numpy(float) for table in (X, Z))
+    beta = np.linalg.lstsq(V @ np.linalg.lstsq(V, U)[0], y)[0]
+    assert model.predict(X) == pytest.approx(U @ beta, abs=1e-6)
+    z, x = (v - V[:, 1:] @ np.linalg.lstsq(V[:, 1:], v)[0] for v in (V[:, 0], U[:, 0]))
+    variance = np.sum((z * (x - z * (z @ x) / (z @ z))) ** 2) * 600 / 595
+    assert model.first_stage_F_ == pytest.approx((z @ x) ** 2 / variance)
+    assert model.summary().facts["exogenous"] == "income, region"
+    assert len(model.plot().axes) == 3
+
+
+def test_a_class_beside_an_exogenous_line_agrees_with_a_direct_cvxpy_model():
+    X, Z, error = market(800)
+    X["price"] = X["price"].clip(-3, 3).round()
+    y = (np.sin(X["price"]) + X["income"] + error).to_numpy()
+    cell = np.digitize(Z["cost"], np.linspace(-1.5, 1.5, 11))
+    levels, at = np.unique(X["price"], return_inverse=True)
+    Q = np.linalg.qr(np.column_stack([np.eye(12)[cell], X["income"]]))[0]
+    f = cp.Variable(len(levels))
+    fit = f[at] + cp.Variable() * X["income"].to_numpy()
+    cp.Problem(cp.Minimize(cp.sum_squares(Q.T @ (y - fit))), [cp.diff(f) >= 0]).solve("CLARABEL")
+    model = ShapeIVRegressor(C(1).on("price") + Linear().on("income"), smoothing=0)
+    model.fit(X, y, instruments=Z.assign(cost=cell.astype(str)))
+    assert model.predict(X) == pytest.approx(fit.value, abs=3e-3)
+
+
+def test_a_fixed_penalty_agrees_with_a_direct_cvxpy_model():
+    x, y, z = draw(800, np.sin)
+    cell, (t, h) = (
+        np.digitize(z, [-1, -0.5, 0, 0.5, 1]),
+        np.linspace(*np.sort(x)[[0, -1]], 200, retstep=True),
+    )
+    Q, f = np.linalg.qr(np.eye(6)[cell])[0], cp.Variable(len(t))
+    B = np.maximum(1 - np.abs(x[:, None] - t) / h, 0)
+    penalty = 0.01 * cp.sum_squares(cp.diff(f, 2) / h**2) / (len(t) - 1)
+    cp.Problem(cp.Minimize(cp.sum_squares(Q.T @ y - Q.T @ B @ f) / 800 + penalty)).solve("CLARABEL")
+    model = ShapeIVRegressor(Smooth(2, strength=0.01)).fit(x, y, instruments=cell.astype(str))
+    assert model.predict(t) == pytest.approx(f.value, abs=5e-3)
+
+
+@pytest.mark.parametrize(
+    "shape",
+    [None, (Auto() & C(1)).on("price") + Smooth().on("income"), F(2).on("price") + Auto()],
+    ids=repr,
+)
+def test_curves_of_both_kinds_of_column_are_recovered(shape):
+    X, Z, error = market(4000)
+    truth = np.tanh(X["price"]) + np.sin(2 * X["income"])
+    model = ShapeIVRegressor(shape).fit(X, truth + error, instruments=Z)
+    assert np.mean((model.predict(X) - truth) ** 2) < 0.006  # a plain fit has 0.065
+
+
+def test_each_endogenous_column_needs_an_instrument_of_its_own():
+    X, Z, error = market(1000)
+    with pytest.raises(DataError, match=r"need 2 instruments.*both X and the instruments"):
+        ShapeIVRegressor().fit(X, error, instruments=Z["cost"])
+    lines, rng = Linear().on("price") + Linear().on("income"), np.random.default_rng(1)
+    both = pd.DataFrame({"strong": X.sum(axis=1), "idle": rng.normal(size=1000)})
+    with pytest.warns(WeakInstrumentWarning):  # each column alone has an F in the hundreds
+        ShapeIVRegressor(lines).fit(X, error, instruments=both)
+
+
+def test_groups_cluster_the_first_stage():
+    rng, site = np.random.default_rng(0), np.arange(30).repeat(50)
+    z, x = rng.normal(size=30)[site], rng.normal(size=30)[site] + rng.normal(size=1500)
+    y = x + rng.normal(size=1500)
+    with pytest.warns(WeakInstrumentWarning):
+        model = ShapeIVRegressor(F(1)).fit(x, y, instruments=z, groups=site)
+    assert ShapeIVRegressor().fit(x, y, z).first_stage_F_ > 4 * model.first_stage_F_
+    for split in model.model_.inner.rows.splits:
+        held = site[model.model_.rows]
+        assert not set(held[split.train]) & set(held[split.test])
+    with pytest.warns(WeakInstrumentWarning):
+        model = ShapeIVRegressor(instrument_df=1).fit(x, y, instruments=z, groups=site)
+    z, x = z - z.mean(), x - x.mean()
+    totals = np.bincount(site, z * (x - z * (z @ x) / (z @ z)))
+    variance = totals @ totals * 30 / 29 * 1499 / 1498
+    assert model.first_stage_F_ == pytest.approx((z @ x) ** 2 / variance)
+
+
+def test_doubled_rows_add_no_strength():
+    x, y, z = draw(300)
+    once, twice = (ShapeIVRegressor(F(2)).fit(*np.tile([x, y, z], k)) for k in (1, 2))
+    assert twice.first_stage_F_ == pytest.approx(once.first_stage_F_)
+    assert twice.predict(GRID) == pytest.approx(once.predict(GRID), abs=1e-6)

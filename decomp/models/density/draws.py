@@ -59,7 +59,7 @@ class Draws:
             )
         ends = sample.tie_ends if len(distinct) <= _BINS else sample.bin_ends(_BINS)
         bins = np.repeat(np.arange(len(ends)), np.diff(ends, prepend=0))
-        rows, centres = rng.permutation(len(sample)), sample.pooled(ends=ends).x
+        rows, centres = settings.rng().permutation(len(sample)), sample.pooled(ends=ends).x
         return Draws(
             data,
             settings,

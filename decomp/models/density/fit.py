@@ -17,7 +17,7 @@ from decomp.models.density.distribution import Density, Distribution
 from decomp.models.density.draws import Draws
 from decomp.models.density.model import ClassDensity, DensityModel, MixedDensity
 from decomp.models.density.quadrature import gauss
-from decomp.models.density.segments import mean_of_segments
+from decomp.models.density.segments import Segments
 from decomp.models.density.support import find_support, read_ends
 from decomp.models.density.task import DensityTask
 from decomp.models.functions import Fitted
@@ -32,8 +32,8 @@ from decomp.shapes.trace import trace
 from decomp.shapes.unknown import Units
 from decomp.two_stage import two_stage
 
-# Each with whether it applies to the logarithm.
-DEFAULTS = [(Smooth(2, ranked=True), True), (Smooth(3, ranked=True), True)]
+# The default's smooth candidate, for the logarithm. Its stiffest fit is a normal density.
+_SMOOTH = Smooth(3, ranked=True)
 
 
 def fit_density(
@@ -46,7 +46,7 @@ def fit_density(
         )
     shape = None if isinstance(shape, Auto) else shape
     shapes = one_column_shapes(shape, "A density is a function of one column")
-    candidates = DEFAULTS if shape is None else [(each, log) for each in shapes]
+    candidates = [(_SMOOTH, True)] if shape is None else [(each, log) for each in shapes]
     column, x = data.X.columns[0], data.X.values[0]
     x = np.unique(x if data.w is None else x[data.w > 0])
     if len(x) < 2:
@@ -86,19 +86,19 @@ def _fit_class(task: DensityTask) -> tuple[Density, Sum]:
 
 
 def _fit_mixture(tasks: Sequence[DensityTask], draws: Draws, default: bool) -> MixedDensity:
-    splits, candidates = draws.splits, []
+    splits, found, paths = draws.splits, [], []
     for task in tasks:
-        # On extreme tails a high order can fail. The default's other candidates then stand in.
+        # On extreme tails the spline can fail. The default's segments then stand in.
         with suppress(*[SolverError] * default):
             density, member = _fit_class(task)
             folds = [task.trained(member.terms[0].L, split) for split in splits]
-            path = member.path.assign(candidate=task.name)
-            candidates.append((task.name, member.L, path, density, folds))
-    names, Ls, paths, densities, trained = map(list, zip(*candidates, strict=True))
+            found.append((task.name, member.L, density, folds))
+            paths += [member.path.assign(candidate=task.name)] if task.grids else []
     if default:
-        trained.append([mean_of_segments(draws, split.train) for split in splits])
-        names, Ls = [*names, "segments"], [*Ls, np.nan]
-        densities.append(mean_of_segments(draws, None))
+        segments = Segments.of(draws)
+        folds = [segments.mean(split.train) for split in splits]
+        found.append(("segments", np.nan, segments.mean(None), folds))
+    names, Ls, densities, trained = zip(*found, strict=True)
     errors = [
         _errors(draws, *fold) for fold in zip(splits, zip(*trained, strict=True), strict=True)
     ]
@@ -112,9 +112,7 @@ def _fit_mixture(tasks: Sequence[DensityTask], draws: Draws, default: bool) -> M
         share, flat = draws.support.tail_mass, Density(Curve.through(np.arange(2.0), np.ones(2)))
         parts = [*(part.times(1 - share) for part in parts), flat.times(share)]
     distribution = Distribution.on(draws.support, parts)
-    return MixedDensity(
-        distribution, draws.data.X.columns[0], table, pd.concat(paths, ignore_index=True)
-    )
+    return MixedDensity(distribution, draws.data.X.columns[0], table, tuple(paths))
 
 
 def _errors(draws: Draws, split: Split, densities: Sequence[Density]) -> tuple[Array, Array, Array]:

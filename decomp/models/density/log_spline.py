@@ -8,6 +8,7 @@ from decomp.arrays import Array
 from decomp.bases.curve import Curve
 from decomp.bases.spline import Spline
 from decomp.data.samples import Sample
+from decomp.errors import SolverError
 from decomp.kernels.splines import normal_equations
 from decomp.models.density.engines import Grid, Likelihood
 from decomp.models.smooth_curve import loosened
@@ -15,6 +16,8 @@ from decomp.smoothing.evidence import damping, tuned_penalty
 from decomp.smoothing.features import Features, Part, symmetric
 from decomp.solvers.base import Engine, Stage
 from decomp.solvers.program import Program
+
+_MISS = 0.2  # in the distribution function: far beyond what smoothing explains
 
 
 @dataclass(frozen=True)
@@ -61,6 +64,14 @@ class LogSpline:
             spline = replace(spline, fit=(fit := likelihood.rough(np.empty(0))))
             f = fit(grid.nodes)
             penalty = np.where(own.tuned & np.isinf(found), 1.0, found)
+        if (
+            np.abs(np.cumsum(grid.weights * (np.exp(f) - likelihood.r))).max()
+            > _MISS + self.size**-0.5
+        ):
+            raise SolverError(
+                "The spline cannot follow this density, whose peak is tiny beside its range. Use "
+                "Smooth(2, ranked=True) or no shape, or fit the logarithm of x."
+            )
         return spline
 
 

@@ -79,7 +79,7 @@ class MixedDensity(DensityModel):
     """`table` has each candidate's weight, L and loss. Those with weight lead the parts."""
 
     table: pd.DataFrame
-    paths: pd.DataFrame
+    paths: tuple[pd.DataFrame, ...]
 
     @property
     def L(self) -> pd.Series:
@@ -87,7 +87,10 @@ class MixedDensity(DensityModel):
 
     @property
     def path(self) -> pd.DataFrame:
-        return self.paths.copy()
+        unsearched = self.table.rename(columns={"held-out loss": "loss"})[
+            ["L", "loss", "candidate"]
+        ]
+        return pd.concat(self.paths or [unsearched.dropna()], ignore_index=True)
 
     def components(self, X: Table) -> pd.DataFrame:
         """Each candidate's share of the density. The tails make up the rest."""

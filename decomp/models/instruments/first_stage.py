@@ -79,7 +79,13 @@ class FirstStage:
             if stage[1].F >= 2 * WEAK:
                 return stage
             weaker.append(stage)
-        return max(weaker, key=lambda stage: round(stage[1].F, 6))
+        best = max(weaker, key=lambda stage: round(stage[1].F, 6))
+        # The largest of several small F is luck, so then the information criterion decides.
+        return (
+            max(weaker, key=lambda s: s[1].functions * (s[1].F - np.log(n)))
+            if best[1].weak
+            else best
+        )
 
     def is_exogenous(self, slot: Slot) -> bool:
         return not set(slot.placed.used) & set(self.endogenous)

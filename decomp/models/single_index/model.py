@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.stats import rankdata
 
 from decomp.arrays import Array
 from decomp.data.columns import Column
@@ -76,16 +77,17 @@ def fit_single_index(shape: Any, data: Data, settings: Settings) -> SingleIndexM
         settings = replace(settings, loss=Quantile(min(levels, key=lambda q: abs(q - 0.5))))
     rows = Rows.of(data, settings)
     coef, spread = _coefficients(rows)
-    # Neighbours along the index share no noise, unless the index is the one column.
-    along = "auto" if rows.along and settings.correlation is not None else None
-    settings = replace(settings, correlation=along)
+    # Neighbours along the index share no noise, unless the index is all but time itself.
+    timed = rows.time_position is not None and len(rows) > 2 and spread[rows.time_position] > 0
+    along = timed and _is_time(rows, _index(rows.data.X, coef))
+    settings = replace(settings, correlation="auto" if along else None)
 
     def link(coef: Array) -> Model:
         return fit_model(shape, replace(data, X=_index(data.X, coef)), settings)
 
     model = link(coef)
-    if not rows.along and rows.time_position is not None and data.groups is None:
-        clustered = _in_time_blocks(rows, model.predict(_index(rows.data.X, coef)))
+    if timed and not along and data.groups is None:
+        clustered = _in_time_blocks(rows, model, _index(rows.data.X, coef))
         if clustered is not None and isinstance(settings.cv, str | Integral):
             data = clustered
             model = link(coef)
@@ -117,10 +119,18 @@ def _coefficients(rows: Rows) -> tuple[Array, Array]:
     return coef / np.linalg.norm(coef), spread
 
 
-def _in_time_blocks(rows: Rows, f: Array) -> Data | None:
-    """The data with stretches of time as groups, if what f leaves is correlated in time."""
+def _is_time(rows: Rows, index: Table) -> bool:
     assert rows.time_position is not None
-    f = rows.scale.standard(f)
+    ranks = rankdata([index.values[0], rows.column(rows.time_position)], axis=1)
+    return bool(abs(np.corrcoef(ranks)[0, 1]) > 0.99)
+
+
+def _in_time_blocks(rows: Rows, link: Model, index: Table) -> Data | None:
+    """The data with stretches of time as groups, if the noise is correlated in time."""
+    assert rows.time_position is not None
+    # The link may have followed such noise, so only its slow part is taken out.
+    slow = np.vander(rankdata(index.values[0]) / len(rows) - 0.5, 8)
+    f = slow @ np.linalg.lstsq(slow, rows.scale.standard(link.predict(index)))[0]
     residuals = rows.y - (f if rows.loss.shifts else rows.loss.inverse_link(f))
     clusters = replace(rows, series=residuals).dependence.clusters()
     if clusters is None:
