@@ -45,7 +45,9 @@ class Expanded:
         """The features that are jumps. Unlike kinks, they are level at the far end."""
         if self.curve is None:
             return np.empty(0, np.intp)
-        breaks = np.flatnonzero(self.features.part[: len(self.features) - self.movable] == Part.BREAKS)
+        breaks = np.flatnonzero(
+            self.features.part[: len(self.features) - self.movable] == Part.BREAKS
+        )
         rise = self._slopes(breaks)
         return breaks[np.abs(rise[-1]) < 0.5 * np.abs(rise).max(axis=0, initial=0.0)]
 
@@ -59,7 +61,9 @@ class Expanded:
         steps = np.vstack([0 * slopes[0], slopes / slopes[-1] > 0.5])
         steps = np.pad(steps, ((0, len(self.T) - len(steps)), (0, 0)))
         extra = {"part": Part.BREAKS, "group": Part.BREAKS, "penalty": FREE, "tuned": False}
-        longer = {key: np.append(getattr(features, key), [v] * len(kinks)) for key, v in extra.items()}
+        longer = {
+            key: np.append(getattr(features, key), [v] * len(kinks)) for key, v in extra.items()
+        }
         features = replace(features, T=np.hstack([self.T, steps]), **longer)
         return replace(self, features=features, movable=len(kinks))
 

@@ -199,13 +199,21 @@ class Posterior:
             term = member.gaussian.terms[jump.j]
             if name not in (None, term.placed.name) or term.curve is None:
                 continue
-            spline, u = term.curve.spline, term.curve.scale.standard(X.values[term.placed.positions[0]])
+            spline, u = (
+                term.curve.spline,
+                term.curve.scale.standard(X.values[term.placed.positions[0]]),
+            )
             rising = np.flatnonzero(np.diff(jump.ramp) > 1e-9)
             start, stop = spline.knots[[rising[0] + 1, rising[-1] + 1 + spline.degree]]
             reach = 0.5 / spline.size  # within which members without the jump blur it
-            near = np.flatnonzero((u > min(jump.u[0], start) - reach) & (u < max(jump.u[-1], stop) + reach))
+            near = np.flatnonzero(
+                (u > min(jump.u[0], start) - reach) & (u < max(jump.u[-1], stop) + reach)
+            )
             chance = np.interp(u[near], jump.u, jump.chance)
-            sides = np.column_stack([chance > 1 - miss, chance > miss]) - spline.curve(jump.ramp)(u[near])[:, None]
+            sides = (
+                np.column_stack([chance > 1 - miss, chance > miss])
+                - spline.curve(jump.ramp)(u[near])[:, None]
+            )
             moves[near] += np.sort(sides * jump.size * term.multiplier(X.take(near))[:, None], 1)
             close[near] = True
         if close.any():

@@ -159,10 +159,16 @@ class _Mixture:
         self.smoother, self.members = tune_curve(sample, self.roughness, self.noise, self.stage)
         self._held: dict[int, tuple[Features, Program]] = {}
         self.curves = [None] * len(self.members)
-        if self.stage:
-            self._constrain(range(len(self.members)))
-        linked = not self.noise.rows.loss.shifts
-        self.weights = weigh(np.array([m.risk(self.smoother.noise, linked) for m in self.members]))
+        noise, linked = self.smoother.noise, not self.noise.rows.loss.shifts
+        risks, best = np.array([m.risk(noise, linked) for m in self.members]), np.inf
+        for j in np.argsort(risks).tolist() if self.stage else []:
+            if not weigh(np.array([best, risks[j]]))[1]:
+                risks[j] = np.inf  # the class could only add to its error
+                continue
+            self._constrain([j])
+            risks[j] = self.members[j].risk(noise, linked)
+            best = min(best, risks[j])
+        self.weights = weigh(risks)
 
     def refit(self, sample: Sample) -> None:
         used = np.flatnonzero(self.weights)

@@ -68,13 +68,16 @@ def find_steps(sample: Sample, variance: float = 0.0, correlation: float = 0.0) 
     np.cumsum(np.diff(y) ** 2 / 2, out=noise[2:])
     for m in (3 << power for power in range((n // 24).bit_length())):
         stride = max(m // 12, 1) if n > _MANY else 1
-        score = _contrasts(total[::stride], noise[::stride], m // stride)
-        rows = np.flatnonzero(score > max(_PROPOSE, 2 * np.log(n / m) - 4))  # rarely by luck
-        proposed = stride * rows[np.argsort(-score[rows], kind="stable")] + 2 * m
+        size, variances = _contrasts(total[::stride], noise[::stride], m // stride)
+        rows = np.flatnonzero(size > variances * max(_PROPOSE, 2 * np.log(n / m) - 4))
+        # Without noise, uneven spacing alone passes that test everywhere, so the largest go first.
+        if len(rows) > (most := 8 * _MOST * m // stride):
+            rows = rows[np.argpartition(-size[rows], most)[:most]]
+        proposed, tries = stride * rows[np.argsort(-size[rows], kind="stable")] + 2 * m, _MOST
         for jump in found:
             proposed = proposed[(proposed < jump - 2 * m) | (proposed >= jump + 2 * m)]
-        while len(proposed) and len(found) < _MOST:
-            at = proposed[0]
+        while len(proposed) and len(found) < _MOST and tries:
+            at, tries = proposed[0], tries - 1
             low = max([at - 4 * m, 0, *(jump for jump in found if jump < at)])
             high = min([at + 4 * m, n, *(jump for jump in found if jump > at)])
             proposed = proposed[abs(proposed - at) > m]
@@ -86,14 +89,15 @@ def find_steps(sample: Sample, variance: float = 0.0, correlation: float = 0.0) 
                 found.append(low + int(gain.argmax()))
                 proposed = proposed[abs(proposed - found[-1]) > 2 * m]
                 steps.append(_step(window.x, gain))
+                tries += 1
     return steps
 
 
-def _contrasts(total: Array, noise: Array, m: int) -> Array:
-    """Squared z-scores of third differences of m-row means, which peak at a jump, from row 2m."""
+def _contrasts(total: Array, noise: Array, m: int) -> tuple[Array, Array]:
+    """From row 2m, squared third differences of m-row sums, which peak at a jump; and variances."""
     for _ in range(4):
         total = total[m:] - total[:-m]
-    return total**2 / (5 * (noise[4 * m :] - noise[: -4 * m]) + 1e-12)
+    return total**2, 5 * (noise[4 * m :] - noise[: -4 * m]) + 1e-12
 
 
 def _shows_a_step(window: Sample, rows: int) -> bool:

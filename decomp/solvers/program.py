@@ -24,7 +24,7 @@ from decomp.solvers.verified import compiled, solve_conic
 # From the parts' coefficients: what to minimise, or that and a list of further constraints.
 Objective = Callable[[list[cp.Variable]], Any]
 
-_MOST_DENSE = 400  # coefficients: DAQP's time grows as their cube
+_MOST_DENSE = 500  # coefficients: DAQP's time grows as their cube
 _FEWEST_BANDED = 60  # below which DAQP is as quick, and gives every digit
 _RESCALINGS = 3
 
