@@ -20,7 +20,7 @@ _PROJECTED, _PROJECTED_SLOWLY = 100, 32  # draws that measure what a class does 
 _BAND_DRAWS, _BAND_POINTS = 1000, 150
 _MARGIN = 0.25  # of its half-width, by which an interval reaches past the model's own value
 _ROUGHER = 1.1  # a band must hold where the bias is largest, and not only on average
-_MOST_POINTS = 3000  # of one curve, beyond which widths are interpolated
+_MOST_POINTS = 2000  # of one curve, beyond which widths are interpolated
 
 
 @dataclass(frozen=True)
@@ -60,7 +60,9 @@ class Posterior:
         f, unit = self.value(X, name), self.rows.scale.unit
         mean, sd = self._moments(X, name)
         half = unit * sd * (self._band_quantile(level, name) if whole else self.quantile(level))
-        centre = f if mean is None else unit * mean + self.origin(name)
+        centre = unit * mean + self.origin(name)
+        if self._is_own_mean:  # except where the model holds its end value
+            centre = np.where(self.leading.gaussian.terms[0].beyond(X.values[0]), centre, f)
         sides = unit * self._either_side(X, name, (1 - level) / (20 if whole else 2))
         sides += self.origin(name)
         low = np.minimum(np.fmin(centre, sides[:, 0]) - half, f - _MARGIN * half)
@@ -105,35 +107,32 @@ class Posterior:
         anchored = term.stage and term.stage.anchor and not term.placed.by
         return self.rows.moments(term(self.rows.data.X))[0] if anchored else 0.0
 
-    def _moments(self, X: Table, name: str | None) -> tuple[Array | None, Array]:
-        """The mean, unless it is the model's own, and the standard deviation."""
-        terms, gaussian = self.leading.own.terms, self.leading.gaussian
+    def _moments(self, X: Table, name: str | None) -> tuple[Array, Array]:
+        """The mean and the standard deviation. Along one curve, many are interpolated."""
+        terms = self.leading.own.terms
         term = terms[0] if name is None else self.term(name)
-        one = (name is not None or len(terms) == 1) and len(term.placed.used) == 1
-        x = X.values[term.position]
-        curve = gaussian.terms[self.leading.find(term.name)].curve
-        if one and curve and len(X) > _MOST_POINTS and not (curve.scale.periodic or curve.missing):
+        alone = all(len(m.own.terms) == 1 and m.own.terms[0].name == term.name for m in self.members)
+        x, curve = X.values[term.position], self.leading.gaussian.terms[self.leading.find(term.name)].curve
+        if (name or alone) and curve and len(X) > _MOST_POINTS and not term.placed.by:
             knots = curve.scale.user(curve.spline.breaks)
-            ends = np.nanmin(x), np.nanmax(x)
-            grid = np.union1d(
-                np.append(knots, np.linspace(ends[0], ends[1], 500)), x[:: len(x) // 1000]
-            )
-            grid = np.union1d(
-                grid, np.interp(np.arange(4 * len(knots)) / 4, range(len(knots)), knots)
-            )
-            if not np.isnan(x.sum()):
+            fine = np.interp(np.arange(8 * len(knots)) / 8, range(len(knots)), knots)
+            grid = np.unique(np.r_[fine, np.linspace(x.min(), x.max(), 200)])
+            if not (curve.scale.periodic or np.isnan(grid[-1])):
                 mean, sd = self._batch(Table(X.columns, (grid,) * len(X.columns)), name)
-                parts = [np.interp(x, grid, mean) if self._shifted else x, np.interp(x, grid, sd)]
-                return parts[0] if self._shifted else None, parts[1]
-        batches = [self._batch(X.take(rows), name) for rows in gen_batches(len(X), 20_000)]
+                at = np.interp(x, grid, np.arange(len(grid)))
+                cell = at.astype(np.intp).clip(max=len(grid) - 2)
+                at -= cell
+                return mean[cell] + at * np.diff(mean)[cell], sd[cell] + at * np.diff(sd)[cell]
+        batches = [self._batch(X.take(rows), name) for rows in gen_batches(len(X), 10_000)]
         mean, sd = map(np.concatenate, zip(*batches, strict=True))
-        return mean if self._shifted else None, sd
+        return mean, sd
 
     @cached_property
-    def _shifted(self) -> bool:
-        """Whether the posterior's mean may differ from the model's own fit."""
+    def _is_own_mean(self) -> bool:
+        """Whether the model is the posterior's mean, of which the members are only the most."""
         terms = [term for member in self.members for term in member.own.terms]
-        return self.model.curve is None or any(is_exact(t) or is_binding(t) for t in terms)
+        one = self.model.curve is not None and len(self.rows.given.X.columns) == 1
+        return one and not any(is_exact(term) or is_binding(term) for term in terms)
 
     def _batch(self, X: Table, name: str | None) -> tuple[Array, Array]:
         weights, members = zip(*self._speakers(name), strict=True)

@@ -15,7 +15,8 @@ from decomp.noise.spread import Spread
 
 LEAST_VARIANCE = 1e-20
 _POWERS = np.linspace(0, 1, 5)
-_ENOUGH = 20_000  # rows, to choose a power
+_GROSS = 4.0  # times the ninth decile of the residuals: too rare to say where the noise is large
+_ENOUGH = 20_000  # rows, to choose a power or a quantile
 
 
 @dataclass(frozen=True)
@@ -71,13 +72,16 @@ class Scores:
             return self.known
         if least := self.rows.loss.least_dispersion(self.rows.y):
             return least * self.h * self.rows.w
-        shape = self._profile * self.size**2
-        weight = (
-            self.h * self.rows.w / shape if isinstance(self.rows.loss, Likelihood) else 1 / shape
-        )
-        # Under a link, rows of tiny mean have wild ratios and say little.
-        level = np.sum(weight * self.values**2) / np.sum(weight * shape)
-        return max(level / (1 - self.edf / len(shape)), LEAST_VARIANCE) * shape
+        profile, squares = self._profile, self.values**2
+        if isinstance(self.rows.loss, Likelihood):  # rows of tiny mean have wild ratios
+            weight = self.h * self.rows.w / profile
+            variance = profile * (weight @ squares) / (weight @ profile)
+        else:
+            size, squares = self.size**2, squares / profile
+            usual = np.quantile((squares / size)[:: len(size) // _ENOUGH + 1], 0.9)
+            capped = np.minimum(squares, _GROSS**2 * usual * size) if usual else squares
+            variance = profile * (size * np.mean(capped / size) + np.mean(squares - capped))
+        return np.maximum(variance / (1 - self.edf / len(profile)), LEAST_VARIANCE * profile)
 
     @cached_property
     def dof(self) -> float:

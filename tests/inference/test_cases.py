@@ -28,7 +28,9 @@ def test_linear_terms_on_a_kink_get_the_robust_interval_of_least_squares():
 def test_the_effect_of_new_construction_on_house_prices():
     houses = real("mosaicData", "SaratogaHouses").drop(columns="rownames")
     X, y = houses.drop(columns="price"), houses["price"]
-    model = ShapeRegressor(Auto(interactions=0)).fit(X, y)
+    curves = ["lotSize", "age", "landValue", "livingArea", "pctCollege"]
+    shape = sum((Smooth().on(name) for name in curves), start=Auto(interactions=0))
+    model = ShapeRegressor(shape).fit(X, y)
     new = X[X["newConstruction"] == "Yes"][:1]
     ((low, high),) = model.predict_interval(new, term="newConstruction")
     assert (low, high) == pytest.approx((-76_000, -43_000), abs=10_000)
