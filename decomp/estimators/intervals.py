@@ -431,6 +431,8 @@ def _jump_table(posterior: Posterior, level: float) -> pd.DataFrame:
         term = member.gaussian.terms[jump.j]
         assert term.curve is not None
         u = np.array([jump.place(share) for share in (0.5, (1 - level) / 2, (1 + level) / 2)])
+        if any(low < u[0] < high for low, high in term.curve.scale.gaps):
+            continue  # the curve is free to differ across a wide gap, which is no jump
         x = rows.given.X.columns[term.placed.positions[0]].decode(term.curve.scale.user(u))
         sizes = jump.size + jump.error * posterior.quantile(level) * np.array([0, -1, 1])
         found.append([term.placed.name, *x, *(sizes * rows.scale.unit / term.size)])

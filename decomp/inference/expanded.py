@@ -100,11 +100,12 @@ class Expanded:
         beyond = (u - u.clip(low, high)) / (high - low)
         return np.where(np.abs(beyond) > 1e-9, beyond, 0.0)
 
-    def loosened(self, information: Array, crowding: float) -> "Expanded":
+    def loosened(self, information: Array, crowding: float, rougher: float) -> "Expanded":
         """With a cap on each tuned penalty, given each feature's `information`.
 
         Restricted likelihood often puts a variance at zero where the data only say that it is
         small, and an interval must not then have no width. The cap rises with `crowding`.
+        The bends are then let vary `rougher` times as much.
         """
         features, penalty = self.features, self.features.penalty.copy()
         for group in np.unique(features.group[features.tuned]):
@@ -113,4 +114,5 @@ class Expanded:
             total = information[own].sum()
             cap = total * _MOST_SHRINKAGE / own.sum() if few else total / _LEAST_EDF
             penalty[own] = np.minimum(penalty[own], crowding * cap or np.inf)
+        penalty[features.part == Part.BENDS] /= rougher
         return replace(self, features=replace(features, penalty=penalty))

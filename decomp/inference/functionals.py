@@ -58,9 +58,10 @@ def _curves(posterior: Posterior, draws: Draws, own: PPoly, name: str | None) ->
     c = y.unit / term.size * draws.c[member.gaussian.basis(j)][: len(spline)]
     c += posterior.origin(name) + (y.unit * draws.c[-1] if name is None else 0.0)
     smooth = BSpline(spline.knots, c, spline.degree)
-    left = spline.breaks[:-1]
-    pieces = [smooth(left, m) / factorial(m) / scale.unit**m for m in range(spline.degree, -1, -1)]
-    curves = _with_tails(scale.user(spline.breaks), np.array(pieces), own)
+    breaks = np.union1d(spline.breaks, scale.gaps)
+    stretch = scale.stretch((breaks[1:] + breaks[:-1]) / 2)[:, None]
+    pieces = [smooth(breaks[:-1], m) / factorial(m) / stretch**m for m in range(spline.degree + 1)]
+    curves = _with_tails(scale.user(breaks), np.array(pieces[::-1]), own)
     if moves is None:
         yield from curves
         return

@@ -46,7 +46,10 @@ class Gaussian:
     `T` takes them to those of the bases, in which each term without `by` has mean zero.
     """
 
-    def __init__(self, terms: Sequence[Expanded], scores: Scores, sites: Sites) -> None:
+    def __init__(
+        self, terms: Sequence[Expanded], scores: Scores, sites: Sites, rougher: float = 1.0
+    ) -> None:
+        self._given = terms
         self.scores, self.sites, self.h = scores, sites, sites.total(scores.h)
         terms = [term.with_movable_kinks() for term in terms]
         constant = level_features(np.zeros(1), shrink=False)
@@ -57,7 +60,7 @@ class Gaussian:
         self.b = design.transposed_times(self.h * sites.f + sites.total(scores.values))
         crowding = max(15 * len(terms) / len(scores.r), 1.0) ** 2
         self.terms = [
-            term.loosened(np.diag(self.G)[design.columns(j)], crowding)
+            term.loosened(np.diag(self.G)[design.columns(j)], crowding, rougher)
             for j, term in enumerate(terms)
         ]
         penalty = np.concatenate([*(term.features.penalty for term in self.terms), [0.0]])
@@ -72,6 +75,9 @@ class Gaussian:
         if held := [k for end, term in ends for k in range(end - term.movable, end)]:
             block = self.inverse[np.ix_(held, held)]
             self.beta -= self.inverse[:, held] @ np.linalg.solve(block, self.beta[held])
+
+    def undersmoothed(self, factor: float) -> "Gaussian":
+        return Gaussian(self._given, self.scores, self.sites, factor)
 
     def basis(self, j: int) -> slice:
         return slice(self.starts[j], self.starts[j + 1])

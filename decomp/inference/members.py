@@ -15,6 +15,7 @@ from decomp.models.additive.fit import fit_sum
 from decomp.models.additive.slots import MOST_SMOOTH_COLUMNS
 from decomp.models.axis import Axis
 from decomp.models.base import Model
+from decomp.models.blend import Blend
 from decomp.models.fit import fit_model
 from decomp.models.smooth_curve import marks_of
 from decomp.models.sum import FittedTerm, Sum
@@ -25,7 +26,8 @@ from decomp.shapes.smooth import Auto, Smooth
 from decomp.shapes.terms import Linear
 from decomp.smoothing.features import curve_features
 
-_MOST_MEMBERS = 4
+_MOST_MEMBERS = 3  # besides the pilot
+_PILOT = 0.5  # its least weight
 _MOST_SITES = 1500  # of one curve
 _MOST_COEFFICIENTS = 4000
 
@@ -124,7 +126,9 @@ def _of_splines(model: Model) -> list[Member]:
     """The splines of one curve share their rows, pooled into cells, and their noise."""
     rows, first, curve = model.leading.rows, model.leading.terms[0], model.curve
     scale = curve.units.x
-    axis = Axis.along(rows, first.position, scale if scale.periodic else None)
+    axis = Axis.along(
+        rows, first.position, None if rows.along and rows.along[0] == scale else scale
+    )
     cells, edf = axis.cells(_MOST_SITES), sum(w * own.terms[0].edf for w, own in model.sums)
 
     def standard(u: np.ndarray) -> np.ndarray:
@@ -136,11 +140,28 @@ def _of_splines(model: Model) -> list[Member]:
     X = Table(rows.given.X.columns, (scale.user(cells.site),) * len(rows.given.X.columns))
     sites = Sites(X, cells.cell, standard(cells.site), True)
     sample, members = Sample(cells.site, sites.f, sites.total(scores.h)), []
-    for weight, own in _heaviest(model.sums):
+    for weight, own in _with_pilot(model):
         (term,) = own.terms
         assert term.prior is not None
         marks = marks_of(term.stage) if scale.periodic and term.stage else None
         features = curve_features(term.prior, sample, scale, marks=marks)
         gaussian = Gaussian([Expanded(term.placed, features)], scores, sites)
         members.append(Member(weight, own, own, gaussian))
-    return members
+    return sorted(members, key=lambda member: -round(member.weight, 9))
+
+
+def _with_pilot(model: Model) -> list[tuple[float, Sum]]:
+    """The weights were chosen to predict, and may rule out every flexible spline by luck."""
+    fits = model.models if isinstance(model, Blend) else []
+    pilots = [own for own in fits if isinstance(own, Sum) and is_pilot(own)]
+    if not pilots:
+        return _heaviest(model.sums)
+    share = max([_PILOT, *(weight for weight, own in model.sums if own is pilots[0])])
+    others = _heaviest([pair for pair in model.sums if pair[1] is not pilots[0]])
+    return [(share, pilots[0]), *(((1 - share) * weight, own) for weight, own in others)]
+
+
+def is_pilot(fit: Sum) -> bool:
+    """Whether it is the spline of `Auto` that assumes least."""
+    shape = fit.terms[0].shape
+    return fit.alone and isinstance(shape, Smooth) and shape.k == 2 and shape.adaptive

@@ -1,7 +1,7 @@
 """The posterior of a fitted model, from which each interval for a mean or a functional is read."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -11,7 +11,7 @@ from sklearn.utils import gen_batches
 from decomp.arrays import Array
 from decomp.data.tables import Table
 from decomp.inference.jumps import Jump, jumps_of
-from decomp.inference.members import Member, is_exact, members_of
+from decomp.inference.members import Member, is_exact, is_pilot, members_of
 from decomp.inference.within import Moves, is_binding, is_quick, project
 from decomp.models.base import Model
 from decomp.models.sum import FittedTerm
@@ -19,7 +19,7 @@ from decomp.models.sum import FittedTerm
 _PROJECTED, _PROJECTED_SLOWLY = 100, 32  # draws that measure what a class does to an interval
 _BAND_DRAWS, _BAND_POINTS = 1000, 150
 _MARGIN = 0.25  # of its half-width, by which an interval reaches past the model's own value
-_ROUGHER = 1.1  # a band must hold where the bias is largest, and not only on average
+_ROUGHER = 4.0  # times the prior variance, in the fit that shows a band where the bias is large
 _MOST_POINTS = 2000  # of one curve, beyond which widths are interpolated
 
 
@@ -38,8 +38,8 @@ class Posterior:
     A `name` picks one term, centred as its component is. None stands for the whole model.
     """
 
-    def __init__(self, model: Model) -> None:
-        self.model, self.members = model, members_of(model)
+    def __init__(self, model: Model, members: list[Member] | None = None) -> None:
+        self.model, self.members = model, members or members_of(model)
         self.leading = self.members[0]
         self.scores = self.leading.gaussian.scores
         self.rows = self.scores.rows
@@ -59,7 +59,8 @@ class Posterior:
         """Lower and upper ends at each row. With `whole`, they hold everywhere at once."""
         f, unit = self.value(X, name), self.rows.scale.unit
         mean, sd = self._moments(X, name)
-        half = unit * sd * (self._band_quantile(level, name) if whole else self.quantile(level))
+        z = self._band_quantile(level, name) if whole else self.quantile(level)
+        half = unit * sd * z
         centre = unit * mean + self.origin(name)
         if self._is_own_mean:  # except where the model holds its end value
             centre = np.where(self.leading.gaussian.terms[0].beyond(X.values[0]), centre, f)
@@ -67,10 +68,22 @@ class Posterior:
         sides += self.origin(name)
         low = np.minimum(np.fmin(centre, sides[:, 0]) - half, f - _MARGIN * half)
         high = np.maximum(np.fmax(centre, sides[:, 1]) + half, f + _MARGIN * half)
+        if whole and self.leading.gaussian.smooth:
+            mean, sd = self._undersmoothed._moments(X, name)
+            centre, half = unit * mean + self.origin(name), unit * sd * z
+            low, high = np.minimum(low, centre - half), np.maximum(high, centre + half)
         ends = np.column_stack([low, high])
         function = self.model.curve if name is None else self.term(name).f
         by = name is not None and self.term(name).placed.by
         return ends if by else ends.clip(*getattr(function, "bounds", (-np.inf, np.inf)))
+
+    @cached_property
+    def _undersmoothed(self) -> "Posterior":
+        """A band must hold where the bias is largest, and not only on average."""
+        pilots = (member for member in self.members if is_pilot(member.fit))
+        member = next(pilots, self.leading)
+        rough = replace(member, weight=1.0, gaussian=member.gaussian.undersmoothed(_ROUGHER))
+        return Posterior(self.model, [rough])
 
     @cached_property
     def jumping(self) -> tuple[Member, list[Jump]]:
@@ -111,8 +124,13 @@ class Posterior:
         """The mean and the standard deviation. Along one curve, many are interpolated."""
         terms = self.leading.own.terms
         term = terms[0] if name is None else self.term(name)
-        alone = all(len(m.own.terms) == 1 and m.own.terms[0].name == term.name for m in self.members)
-        x, curve = X.values[term.position], self.leading.gaussian.terms[self.leading.find(term.name)].curve
+        alone = all(
+            len(m.own.terms) == 1 and m.own.terms[0].name == term.name for m in self.members
+        )
+        x, curve = (
+            X.values[term.position],
+            self.leading.gaussian.terms[self.leading.find(term.name)].curve,
+        )
         if (name or alone) and curve and len(X) > _MOST_POINTS and not term.placed.by:
             knots = curve.scale.user(curve.spline.breaks)
             fine = np.interp(np.arange(8 * len(knots)) / 8, range(len(knots)), knots)
@@ -171,8 +189,7 @@ class Posterior:
         # A Bonferroni count that matches the draws where they are many carries them to any level.
         largest = np.quantile(np.concatenate(errors), 0.9)
         count = max(0.1 / (2 * special.ndtr(-largest)), 1.0)
-        rougher = _ROUGHER if self.leading.gaussian.smooth else 1.0
-        return rougher * self.quantile(
+        return self.quantile(
             1 - (1 - level) / (count * max(np.log(1 - level) / np.log(0.1), 1) ** 0.5)
         )
 
