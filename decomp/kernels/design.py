@@ -7,22 +7,44 @@ import numpy as np
 
 from decomp.arrays import Array
 from decomp.kernels.jit import U, kernel
-from decomp.kernels.splines import _de_boor
+
+_BLOCK = 256
 
 
 @kernel
 def spline_planes(knots: Array, degree: int, x: Array) -> tuple[np.ndarray, Array]:
     """The B-splines at x, in any order. They are held constant beyond the knots."""
     index, values = np.empty((degree + 1, len(x)), np.int32), np.empty((degree + 1, len(x)))
-    B, last = np.empty(degree + 1), len(knots) - degree - 2
-    for i in range(len(x)):
-        at, cell, width = min(max(x[i], knots[0]), knots[-1]), degree, last - degree + 1
+    first, last = degree, len(knots) - degree - 2
+    cell, at = np.empty(_BLOCK, np.int32), np.empty(_BLOCK)
+    B, carry = np.empty((degree + 1, _BLOCK)), np.empty(_BLOCK)
+    inverse = np.zeros((degree + 1, len(knots)))  # of the width of p cells from each knot on
+    for p in range(1, degree + 1):
+        for k in range(len(knots) - p):
+            inverse[p, k] = 1 / (knots[k + p] - knots[k]) if knots[k + p] > knots[k] else 0.0
+    # Each step of the bisection, and of de Boor's recurrence, runs over a block of rows.
+    for start in range(0, len(x), _BLOCK):
+        n, width = min(_BLOCK, len(x) - start), last - first + 1
+        for i in range(n):
+            at[i], cell[i], B[0, i] = min(max(x[U(start + i)], knots[0]), knots[-1]), first, 1.0
         while width > 1:
-            cell += (width >> 1) * (knots[U(cell + (width >> 1))] <= at)
-            width -= width >> 1
-        _de_boor(knots, degree, cell, at, B)
+            half = width >> 1
+            for i in range(n):
+                cell[i] += half * (knots[U(cell[i] + half)] <= at[i])
+            width -= half
+        for p in range(1, degree + 1):
+            carry[:] = 0.0
+            for a in range(p):
+                for i in range(n):
+                    k = cell[i] + a + 1 - p
+                    share = B[a, i] * inverse[p, U(k)]
+                    B[a, i] = carry[i] + (knots[U(k + p)] - at[i]) * share
+                    carry[i] = (at[i] - knots[U(k)]) * share
+            for i in range(n):
+                B[p, i] = carry[i]
         for a in range(degree + 1):
-            index[a, i], values[a, i] = cell - degree + a, B[a]
+            for i in range(n):
+                index[a, U(start + i)], values[a, U(start + i)] = cell[i] - degree + a, B[a, i]
     return index, values
 
 

@@ -21,7 +21,7 @@ from decomp.smoothing.pairs import Gap, Margin
 
 Pair = tuple[int, ...]
 
-_SCREENED = 40_000  # rows; a pair that these do not show is too slight to pay for its time
+_BRIEF = 10_000  # rows, beyond which only pairs that clear their bar roughly are tested exactly
 _MOST_COLUMNS = 100  # that may join pairs: those with the most degrees of freedom
 _MOST_LEVELS = 60  # of such a column
 _MOST_PRODUCTS, _IN_ALL = 150, 900  # of one pair, and of all, since the solves are dense
@@ -51,7 +51,7 @@ class PairSearch:
             return False
         bars = [self._bar(len(found) + more) for more in range(room)]
         scores = Scores.of(fit, total_edf(slots))
-        listed = self._shortlist(fit, scores, bars[0] if len(fit.w) > _SCREENED else -np.inf)
+        listed = self._shortlist(fit, scores, bars[0] if len(fit.w) > _BRIEF else -np.inf)
         if not listed:
             return False
         candidates, count = [self._slot(pair) for pair in listed], len(slots)
@@ -107,10 +107,8 @@ class PairSearch:
         rows, used = fit.rows, (slot.placed.used for slot in self.slots)
         inflation = dict(zip(used, inflations(fit, self.slots, self.dependence), strict=True))
         columns = [
-            # The rows are shuffled, so the first are a fair sample.
-            self._margin(j).leading(x[rows.order[:_SCREENED]], 4 if self.singles[j].axis else 12)
+            self._margin(j).leading(rows.column(j), 4 if self.singles[j].axis else 12)
             for j in self.free
-            for x in [rows.given.X.values[j]]
         ]
         at, pairs = np.triu_indices(len(self.free), 1), list(combinations(self.free, 2))
         evidence, noise = (part[at] for part in scores.pairs(columns))
@@ -154,6 +152,27 @@ class PairSearch:
             return margin
         main.add_jump(gap)
         return self._margin(position, [*margin.gaps, gap])
+
+
+def follow_jumps(slots: Sequence[Slot]) -> None:
+    """Move the jumps of each pair to where its main effects have them."""
+    mains = {slot.placed.used: slot for slot in slots}
+    for slot in slots:
+        margins = list(slot.margins)
+        for side, margin in enumerate(slot.margins):
+            main = mains[slot.placed.positions[side],]
+            if margin.gaps and main.gaps:
+                gaps = dict.fromkeys(_moved(gap, main.gaps) for gap in margin.gaps)
+                position = main.placed.positions[0]
+                margins[side] = pair_margin(slot.rows, position, _plain_axis(main), list(gaps))
+        if [m.gaps for m in margins] != [m.gaps for m in slot.margins]:
+            slot.pair(margins, len(slot.features))
+
+
+def _moved(gap: Gap, found: Sequence[Gap]) -> Gap:
+    """The nearest of some gaps, if that is close enough to hold the same jump."""
+    near = min(found, key=lambda own: abs(sum(own) - sum(gap)))
+    return near if abs(sum(near) - sum(gap)) < 40 * (gap[1] - gap[0]) else gap
 
 
 def _plain_axis(slot: Slot) -> Axis | None:

@@ -37,11 +37,11 @@ class Scores:
     def pairs(self, columns: Sequence[tuple[Array, Array]]) -> tuple[Array, Array]:
         """A rough log Bayes factor for each two columns, and the noise variance that they see.
 
-        A column is a few functions at the first rows, with their prior variances. Their products
+        A column is a few functions at the rows, with their prior variances. Their products
         are taken to be orthogonal to each other and to the fit.
         """
         U, prior = map(np.concatenate, zip(*columns, strict=True))
-        values, h, squares = self.values[: U.shape[1]], self.h[: U.shape[1]], U**2
+        values, h, squares = self.values, self.h, U**2
         model = self.variance * (squares * h) @ squares.T + 1e-300
         V = np.maximum((squares * values**2) @ squares.T, model)
         z2 = ((U * values) @ U.T) ** 2 / V

@@ -223,7 +223,13 @@ def _pose_surface(slot: Slot, alone: bool, singles: set[int]) -> None:
     if type(term.shape) is Auto:
         slot.roughness = AUTOMATIC
         if d == 2 and singles.issuperset(term.positions) and not term.by:
-            slot.pair([pair_margin(rows, j) for j in term.positions])
+            a, b = (pair_margin(rows, j) for j in term.positions)
+            if (count := len(a.basis) * len(b.basis)) > MOST_LEVELS:
+                raise DataError(
+                    f"A pair takes at most {MOST_LEVELS:,} cells, and {term.name!r} has "
+                    f"{count:,}; merge rare levels."
+                )
+            slot.pair([a, b])
             return
     else:
         slot.cloud = Cloud.of(rows, term.positions, slot.unit)
@@ -302,18 +308,25 @@ def _is_linear(found: Trace) -> bool:
 
 def _leave_out_repeats(slots: Sequence[Slot]) -> None:
     """Of columns that differ only in their units or labels, keep the first."""
-    seen: dict[tuple[bool, float], list[tuple[str, Array]]] = {}
+
+    def values(slot: Slot, rows: slice) -> Array:
+        x = slot.rows.given.X.values[slot.placed.positions[0]][slot.rows.order[rows]]
+        if slot.axis is None:
+            return pd.factorize(x)[0].astype(float)
+        return np.nan_to_num(slot.axis.units.x.standard(x), nan=0.5)
+
+    def same(first: Slot, second: Slot) -> bool:
+        x, u = values(first, slice(None)), values(second, slice(None))
+        return bool(min(np.abs(x - u).max(), np.abs(x + u - 1).max()) < 1e-9)
+
+    seen: dict[tuple[bool, float], list[Slot]] = {}
     for slot in slots:
-        x = slot.rows.column(slot.placed.positions[0]) if slot.axis is None else slot.axis.x
-        x = pd.factorize(x)[0].astype(float) if slot.axis is None else np.nan_to_num(x, nan=0.5)
-        alike = seen.setdefault((slot.axis is None, round(float(x[:1000].var()), 6)), [])
-        twins = (
-            name for name, u in alike if min(np.abs(x - u).max(), np.abs(x + u - 1).max()) < 1e-9
-        )
-        if twin := next(twins, None):
-            slot.note, slot.features = f"repeats {twin}", nothing()
+        key = slot.axis is None, round(float(values(slot, slice(1000)).var()), 6)
+        alike = seen.setdefault(key, [])
+        if twin := next((other for other in alike if same(other, slot)), None):
+            slot.note, slot.features = f"repeats {twin.placed.name}", nothing()
         else:
-            alike.append((slot.placed.name, x))
+            alike.append(slot)
 
 
 def _refuse_interpolation(slots: Sequence[Slot]) -> None:

@@ -12,17 +12,23 @@ from decomp.smoothing.features import Part
 _LEAST_CUT = 3.0  # standard deviations, at which normal noise loses 0.04% of its information
 
 
-def tame(fit: Backfit) -> None:
-    """Share out among all rows what gross outliers have in excess, as a stiff fit shows them."""
-    design, total, start = fit.ridge.design, fit.w.sum(), fit.ridge.penalty
-    stiff = np.where(design.stacked("part") == Part.BENDS, 0.02 * total, 1.0)
+def stiffen(fit: Backfit) -> None:
+    """Give the fit values that no single row can draw to itself. Its y is tamed."""
+    design, start = fit.ridge.design, fit.ridge.penalty
+    stiff = np.where(design.stacked("part") == Part.BENDS, 0.02 * fit.w.sum(), 1.0)
     fit.penalise(np.where(design.stacked("tuned"), stiff, start))
     settle(fit)
-    root = np.sqrt(fit.w)
-    if (extra := excess((fit.y - fit.f) * root)) is not None:
-        fit.y = fit.y - extra / root + extra @ root / total
+    if (y := tame(fit)) is not fit.y:
+        fit.y = y
         settle(fit)
     fit.penalise(start)
+
+
+def tame(fit: Backfit) -> Array:
+    """y with what gross outliers have in excess shared out among all rows."""
+    root = np.sqrt(fit.w)
+    extra = excess((fit.y - fit.f) * root)
+    return fit.y if extra is None else fit.y - extra / root + extra @ root / fit.w.sum()
 
 
 def drawn_in(fit: Backfit, y: Array, edf: float) -> Array:

@@ -9,6 +9,7 @@ from decomp.arrays import Array
 from decomp.data.samples import Sample
 from decomp.models.additive.backfit import Backfit
 from decomp.models.additive.descent import settle, working
+from decomp.models.additive.ridge import Ridge
 from decomp.models.additive.slots import AUTOMATIC, Slot
 from decomp.models.smooth_curve import Noise, strength_of, tune_curve
 from decomp.noise.chords import chord_residuals
@@ -88,14 +89,21 @@ def redesign(fit: Backfit, slots: Sequence[Slot]) -> None:
         return
     design = before.design.rebuilt(features, lambda j: slots[j].planes())
     fit.redesign(design)
-    old, now = before.design.carried(design)
-    penalty = fit.ridge.penalty
-    penalty[now], fit.ridge.beta[now] = before.penalty[old], before.beta[old]
-    fit.ridge.penalise(penalty)
+    carry_over(before, fit.ridge)
 
 
-def refine(fit: Backfit, slots: Sequence[Slot], dependence: Dependence) -> bool:
-    """Give each curve the prior that its partial residuals ask for. True if any has changed."""
+def carry_over(before: Ridge, after: Ridge) -> None:
+    """Copy the penalties and coefficients of the terms that two ridges share."""
+    old, now = before.design.carried(after.design)
+    after.penalty[now], after.beta[now] = before.penalty[old], before.beta[old]
+    after.penalise(after.penalty)
+
+
+def refine(fit: Backfit, slots: Sequence[Slot], dependence: Dependence, bent: bool = True) -> bool:
+    """Give each curve the prior that its partial residuals ask for. True if any has changed.
+
+    It looks at those that have breaks or miss something, and if `bent`, at all that bend.
+    """
     (z, h), design, changed = working(fit), fit.ridge.design, False
     residuals, edf = z - fit.f, total_edf(slots)
     for j in sorted(range(len(slots)), key=lambda j: -round(slots[j].edf, 6)):
@@ -107,14 +115,18 @@ def refine(fit: Backfit, slots: Sequence[Slot], dependence: Dependence) -> bool:
             or not (slot.roughness or slot.stage)
         ):
             continue
-        roughness, values = slot.roughness or AUTOMATIC, fit.term(j)
-        sample, left = slot.along(residuals + values, h), slot.along(residuals, h)
-        chosen = roughness.order is not None
-        if len(sample.tie_ends) < (2 if chosen else _FEWEST):
+        roughness = slot.roughness or AUTOMATIC
+        if slot.axis.distinct < (2 if (chosen := roughness.order is not None) else _FEWEST):
             continue
-        bends = np.isfinite(fit.ridge.penalty[design.columns(j)][slot.features.part == Part.BENDS])
-        wide = len(h) < 20 * len(slots) and not values.any()  # some idle column would be lucky
-        if not chosen and (wide or not (bends.any() or slot.prior.features or _misses(left))):
+        used = np.isfinite(fit.ridge.penalty[design.columns(j)])
+        if not chosen:
+            if len(h) < 20 * len(slots) and not used.any():  # some idle column would be lucky
+                continue
+            due = slot.prior.features or (bent and used[slot.features.part == Part.BENDS].any())
+            if not (due or _misses(slot.along(residuals, h))):
+                continue
+        sample = slot.along(residuals + fit.term(j), h)
+        if len(sample.tie_ends) < (2 if chosen else _FEWEST):  # among the rows that have weight
             continue
         at = np.arange(len(h))[slot.axis.at]
         at = at[slot.weighted(z, h)[1][at] > 0]
@@ -175,6 +187,8 @@ def _noise(slot: Slot, residuals: Array, h: Array, edf: float, dependence: Depen
 
 def _misses(residuals: Sample) -> bool:
     """Whether residuals along a column show a jump, or are clearly larger than the noise."""
+    if len(residuals.tie_ends) < _FEWEST:
+        return False
     chords, n = float(np.mean(chord_residuals(residuals) ** 2)), len(residuals)
     fast = np.mean(residuals.w * residuals.y**2) > chords * (1 + 4 / np.sqrt(n))
     return bool(fast or find_steps(residuals.pooled(), chords))
