@@ -10,7 +10,7 @@ from decomp.arrays import Array, Index
 from decomp.data.samples import Sample, spread_rows
 from decomp.shapes.smooth import Smooth
 from decomp.smoothing.bandwidths import HOPELESS, Bandwidths, SplineFit, Target, solve
-from decomp.smoothing.jumps import Break, find_kinks, find_steps
+from decomp.smoothing.jumps import Break, find_kinks, find_shifts, find_steps
 
 # Mallows' criterion counts 2 noise variances for a degree of freedom of a fit that was fixed in
 # advance. These were tuned to the same rows and then compete, so each counts for more.
@@ -77,7 +77,7 @@ class Smoother:
     ) -> None:
         self.rows, self.noise = rows, max(noise, LEAST_NOISE)
         found = find_steps(rows.pooled(), self.noise, correlation) if jumps else []
-        self.gaps = list(gaps)
+        self.jumps, self.gaps = jumps, list(gaps)
         self.steps = [step for step in found if all(abs(step.at - gap.at) > 1e-9 for gap in gaps)]
         self.ends = self._bin_ends(max(1000, int(20 * np.sqrt(len(rows)))))
         self.sample = rows.pooled(ends=self.ends)
@@ -125,7 +125,7 @@ class Smoother:
         # The likelihood of a high order undersmooths a curve that is smoother still.
         stiffer = [self.member(m.candidate, 0.75 * m.fit.L) for m in found if m.candidate.k == 4]
         polynomials = [self.member(Smooth(k, jumps), 0.0) for k in (1, 2)]
-        return found + stiffer + polynomials
+        return found + stiffer + polynomials + (self._staircases() if self.jumps else [])
 
     def refit(self, members: Sequence[Member], rows: Sample) -> list[Member]:
         """The same knots and penalties, for new y and weights at the same x."""
@@ -136,6 +136,15 @@ class Smoother:
         )
         pairs = zip(members, fits, strict=True)
         return [replace(old, fit=fit) if fit.variance < HOPELESS else old for old, fit in pairs]
+
+    def _staircases(self) -> list[Member]:
+        """A constant and a line, if a few more steps than the clear ones would mend them."""
+        known, members = self.gaps + self.steps, []
+        for k in (1, 2):
+            if len(self.sample) > 12 and (more := find_shifts(self.sample, known, k, self.noise)):
+                path = Bandwidths(Target(self.sample, known + more, self.noise), k)
+                members.append(Member(Smooth(k, jumps=True), path.at(_POLYNOMIAL)))
+        return members
 
     def _bandwidths(self, k: int, jumps: bool, kinks: bool, ranked: bool) -> Bandwidths:
         features = self.gaps + self.steps * jumps + (self._kinks if kinks else [])

@@ -12,7 +12,8 @@ from decomp.kernels.jumps import evidence
 from decomp.kernels.kinks import place_kinks
 
 _PROPOSE, _ACCEPT = 10.0, 18.0  # squared z-scores
-_MOST, _MOST_KINKS = 40, 4
+_MOST, _MOST_KINKS, _MOST_SHIFTS = 40, 4, 5
+_SHORTEST = 3  # rows between a shift and an end, where it would be an outlier
 _MANY = 10_000  # rows, from which wide windows are first looked at through means of several rows
 
 
@@ -50,6 +51,39 @@ def find_kinks(sample: Sample, steps: Sequence[Break], noise: float) -> list[Bre
     rows = place_kinks(x, sample.y, sample.w, base, cost, _MOST_KINKS)
     ends = (np.array([x[row], x[-1]]) for row in np.unique(rows))
     return [Break(at[0], Curve.through(at, at - at[0]), kink=True) for at in ends]
+
+
+def find_shifts(sample: Sample, steps: Sequence[Break], k: int, noise: float) -> list[Break]:
+    """The few further steps that a polynomial of order k needs, by the same criterion.
+
+    Such a shift may be too small to tell from a bend nearby, and yet be clear from all the rows.
+    """
+    x, root = sample.x, np.sqrt(sample.w)
+    base = np.array([x**power for power in range(k)] + [step(x) for step in steps])
+    rows: list[int] = []
+
+    def gains(others: Sequence[int]) -> Array:
+        """The squared z-score of a step before each row."""
+        shifted = np.arange(len(x)) >= np.array(others)[:, None]
+        Q = np.linalg.qr((np.vstack([base, shifted]) * root).T)[0]
+        r = sample.y * root - Q @ (sample.y * root @ Q)
+        sums = np.cumsum((np.column_stack([r, root, Q]) * root[:, None])[::-1], axis=0)[::-1]
+        free = sums[:, 1] - np.einsum("ij,ij->i", sums[:, 2:], sums[:, 2:])
+        gain = sums[:, 0] ** 2 / np.where(free > 1e-9 * sums[0, 1], free, np.inf) / noise
+        gain[:_SHORTEST] = gain[len(x) - _SHORTEST + 1 :] = 0.0
+        return gain
+
+    while (gain := gains(rows)).max() > 2 * np.log(len(x)):
+        if len(rows) == _MOST_SHIFTS or gain.max() > 100 * _ACCEPT:
+            return []  # this is a curve: so large a step would have been clear
+        rows.append(int(gain.argmax()))
+    found = []
+    for _ in range(len(rows)):  # each is placed again, given the others
+        gain = gains(rows := rows[1:])
+        if gain.max() > 2 * np.log(len(x)):
+            rows.append(int(gain.argmax()))
+            found.append(_step(x, gain))
+    return found
 
 
 def find_steps(sample: Sample, variance: float = 0.0, correlation: float = 0.0) -> list[Break]:

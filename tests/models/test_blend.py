@@ -5,6 +5,7 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 from scipy.interpolate import make_smoothing_spline
 from sklearn.model_selection import TimeSeriesSplit
+from statsmodels.datasets import nile
 
 from decomp import Bounded, C, F, Periodic, Shape, ShapeError, ShapeRegressor, Smooth
 from decomp.bases.curve import Curve
@@ -139,3 +140,9 @@ def test_options_reach_a_list(options):
 def test_wrong_lists_are_refused(shapes):
     with pytest.raises(ShapeError):
         fitted(shapes, *wave(20))
+
+
+def test_a_small_shift_that_only_all_the_rows_show_is_found():
+    flow = nile.load_pandas().data
+    before, after = ShapeRegressor().fit(flow["year"], flow["volume"]).predict([1896, 1901])
+    assert before - after > 200
