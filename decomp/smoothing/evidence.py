@@ -63,7 +63,7 @@ def tuned_penalty(
             penalty[absent[due]] = expected[due]
             if due.any():
                 continue
-        if turn and np.all(np.abs(edf - before) < 0.03 * np.sqrt(edf) + 0.005):
+        if turn and np.all(np.abs(edf - before) < 0.03 * np.sqrt(np.abs(edf)) + 0.005):
             break
     same = group[kept, None] == group[kept]
     squares = np.bincount(group[kept], beta * ((G[np.ix_(kept, kept)] * same) @ beta), count)

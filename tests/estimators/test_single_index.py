@@ -3,6 +3,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy.signal import lfilter
+from sklearn.linear_model import RidgeCV
 from sklearn.metrics import d2_tweedie_score
 from sklearn.utils.estimator_checks import check_estimator
 
@@ -122,6 +123,20 @@ def test_an_outlier_at_the_end_bends_neither_index_nor_link():
     assert model.coef_[0] > 0.97
     assert model.predict([[1, 0.5, 0.5]]) == pytest.approx(1, abs=0.3)
     assert model.predict(X).max() < 2
+
+
+def test_with_more_columns_than_rows_it_is_about_as_good_as_ridge_regression():
+    errors = []
+    for seed in range(6):
+        rng = np.random.default_rng(seed)
+        X = rng.normal(size=(1050, 60))
+        y = X[:, :3].sum(axis=1) / 2 + rng.normal(size=1050)
+        models = SingleIndexRegressor(), RidgeCV(np.geomspace(1, 1e4))
+        errors.append(
+            [np.mean((m.fit(X[:50], y[:50]).predict(X[50:]) - y[50:]) ** 2) for m in models]
+        )
+    ours, ridge = np.mean(errors, axis=0)
+    assert ours < 1.35 * ridge
 
 
 def test_doubled_rows_change_nothing():

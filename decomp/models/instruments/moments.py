@@ -74,7 +74,8 @@ class Moments:
             noise = np.maximum(noise, max(np.average(residuals**2, weights=self.w), 1e-4))
             start = np.where(tuned & np.isinf(penalty), 1.0, penalty)
             kinds = group[like], bends[like], start[like], tuned[like]
-            penalty = tuned_penalty(*problem, *kinds, 1.0, noise[like])[0][len(vague) :]
+            found = tuned_penalty(*problem, *kinds, 1.0, noise[like])
+            penalty, used = (part[len(vague) :] for part in found)
             residuals = self.rows.y - design.times(self._ridge(G, b, penalty))
         for j, slot in enumerate(self.slots):
             at, stage = design.columns(j), slot.stage
@@ -86,6 +87,7 @@ class Moments:
             elif endogenous[j]:
                 penalty[at][bends[at]] *= max(smoothing, _TIE_BREAK)
             slot.features = replace(slot.features, penalty=penalty[at].copy())
+            slot.edf = float(used[at].sum())
         self.penalty = penalty
 
     @cached_property

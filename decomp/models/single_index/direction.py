@@ -20,6 +20,8 @@ from decomp.smoothing.features import Part, Prior, curve_features, symmetric
 _SAMPLE = 3000  # rows on which the starts compete
 _REACH = 3.0  # the most that one scoring step may move a link
 
+_CLOSE = 0.99  # the correlation of two indices that tell the same story
+
 
 @dataclass(frozen=True)
 class _Fit:
@@ -51,15 +53,36 @@ class _Problem:
             link, edf = self.link(t, z, h, at.f)
             b, f, used = self._turn(at.b, t, link, z, h)
             move, error = f - at.f, h @ (z - f) ** 2 + 1e-14 * h.sum()
-            # Generalised cross-validation, with degrees of freedom counted half as much again.
-            share = 1.5 * (edf + used) / len(t)
-            risk = error / max(1 - share, 1e-3 / share) ** 2
+            risk = error * _optimism(edf + used, len(t))
             f = f if self.loss.shifts else at.f + move.clip(-_REACH, _REACH)
             at, last = _Fit(self._unit(b), f, risk), at
             stalled = self.loss.is_quadratic and risk > last.risk * (1 - tolerance / len(t))
             if stalled or h @ move**2 <= tolerance * error / len(t):
                 break
         return at
+
+    def linear(self) -> Array:
+        """The coefficients of ridge regression. A loose start could settle on interpolation."""
+        U, y, w = self.U, self.y, self.w
+        G, tuned = U.T @ (U * w[:, None]), np.ones(U.shape[1], bool)
+        return self._ridge(G, (w * y) @ U, float(w @ y**2), w, G.diagonal(), tuned, 1 * tuned)[0]
+
+    def prefers(self, found: _Fit, plain: Array) -> bool:
+        """Whether a direction that was searched for only refines a plain one, or clearly beats it.
+
+        With few rows for each column, or a few wild y, a search finds patterns in noise. Those
+        gains are within what its degrees of freedom buy, or come from a handful of rows.
+        """
+        indices = [self.U @ b for b in (found.b, self._unit(plain))]
+        if abs(np.average(indices[0] * indices[1], weights=self.w)) > _CLOSE:
+            return True
+        z, h = Working.at(self.loss, self.y, self.w, found.f)(found.f)
+        errors, risks = [], []
+        for t, f, used in zip(indices, (found.f, 0 * z), (len(plain), 0), strict=True):
+            link, edf = self.link(t, z, h, f)
+            errors.append(h * (z - link(t)) ** 2)
+            risks.append(errors[-1].sum() * _optimism(edf + used, len(z)))
+        return bool(risks[1] - risks[0] > 2 * np.sqrt(len(z)) * np.std(errors[1] - errors[0]))
 
     def _unit(self, b: Array) -> Array:
         return b / Scale.of_spread(self.U @ b, self.w).unit
@@ -137,6 +160,12 @@ class _Problem:
         return beta, penalty, float(used.sum())
 
 
+def _optimism(edf: float, rows: int) -> float:
+    """Generalised cross-validation's factor, with degrees of freedom counted half as much again."""
+    share = 1.5 * edf / rows
+    return max(1 - share, 1e-6 / share) ** -2
+
+
 def best_direction(U: Array, y: Array, w: Array, loss: Loss, rng: np.random.Generator) -> Array:
     """Coefficients for the standardised columns of U, whose rows are in random order."""
     variances, axes = np.linalg.eigh(U.T @ (U * w[:, None]) / len(w))
@@ -153,6 +182,8 @@ def best_direction(U: Array, y: Array, w: Array, loss: Loss, rng: np.random.Gene
     z = Working.at(loss, y, w, level)(level)[0]
     z = np.clip(z, *np.quantile(z, [0.01, 0.99]))
     z, Z = z - np.average(z, weights=w), U @ whiten
+    plain = _Problem(U, z, w, Squared(), 1).linear()
+    plain = plain if plain.any() else axes[:, -1]  # with no trend, one that owes nothing to y
     starts = moment_directions(Z, z, w) + scanned_directions(Z[:n], z[:n], w[:n], rng)
     few = _Problem(U[:n], z[:n], w[:n], Squared(), int(np.clip(np.sqrt(n) / 2, 1, 20)))
     fits = [few.descend(few.start(whiten @ b), 2, 1.0) for b in starts]
@@ -164,4 +195,5 @@ def best_direction(U: Array, y: Array, w: Array, loss: Loss, rng: np.random.Gene
         t = U @ best.b
         extra = excess((y - few.link(t, z, w, level)[0](t)) * np.sqrt(w))
         full = full if extra is None else replace(full, w=w * np.where(extra, 1e-9, 1.0))
-    return full.descend(full.start(best.b), 30, 0.01).b
+    best = full.descend(full.start(best.b), 30, 0.01)
+    return best.b if full.prefers(best, plain) else plain
