@@ -318,7 +318,7 @@ def test_a_penalised_density_agrees_with_a_direct_cvxpy_model(log, concave):
 def test_a_smooth_log_density_reports_the_strength_that_gives_it(k):
     tuned = ShapeDensity(Smooth(k), log=True).fit(X)
     fixed = ShapeDensity(Smooth(k, strength=tuned.tuned_["strength"]), log=True).fit(X)
-    assert tuned.pdf(X) == pytest.approx(fixed.pdf(X), abs=5e-3)
+    assert np.abs(tuned.pdf(X) - fixed.pdf(X)).mean() < 2e-3  # their knots differ
     assert l1_error(tuned, stats.gamma(3)) < 0.2
     assert mass(tuned) == pytest.approx(1, abs=1e-10)
 
