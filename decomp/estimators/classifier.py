@@ -12,7 +12,7 @@ from decomp.arrays import Array
 from decomp.data.labels import read_labels
 from decomp.data.tables import Data, read_data
 from decomp.errors import DataError
-from decomp.estimators.intervals import IntervalPredictor
+from decomp.estimators.reports import TermPredictor
 from decomp.losses import Logistic
 from decomp.models.bundle import Bundle
 from decomp.models.fit import fit_model
@@ -21,7 +21,7 @@ from decomp.settings import fitting
 _SURE = 30.0  # log-odds beyond which a probability would soon round to 1
 
 
-class ShapeClassifier(ClassifierMixin, IntervalPredictor):
+class ShapeClassifier(ClassifierMixin, TermPredictor):
     """Classification with log-odds in a class of functions, and L chosen by held-out log loss.
 
     With more than two labels, each is fitted against the rest.

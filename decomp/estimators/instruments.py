@@ -2,6 +2,7 @@
 
 import warnings
 from dataclasses import replace
+from functools import partial
 from numbers import Integral, Real
 from typing import TYPE_CHECKING, Any, Self, cast
 
@@ -11,7 +12,12 @@ from sklearn.base import RegressorMixin
 from decomp.arrays import Array
 from decomp.data.tables import Table, read_data, read_table, require_same_order
 from decomp.errors import DataError
-from decomp.estimators.base import ShapeEstimator
+from decomp.estimators.intervals import IntervalPredictor
+from decomp.inference.instruments import Instrumented
+from decomp.inference.members import members_of
+from decomp.inference.posterior import Posterior
+from decomp.losses import Squared
+from decomp.models.base import Model
 from decomp.models.instruments.first_stage import WEAK
 from decomp.models.instruments.fit import fit_instrumented
 from decomp.models.instruments.model import InstrumentedModel
@@ -32,7 +38,7 @@ class WeakInstrumentWarning(UserWarning):
     """
 
 
-class ShapeIVRegressor(RegressorMixin, ShapeEstimator):
+class ShapeIVRegressor(RegressorMixin, IntervalPredictor):
     """Regression in a class of functions when x is correlated with the error.
 
     It finds f in ``y = f(x) + e``, where e has mean zero given the instruments. Both stages judge
@@ -143,6 +149,7 @@ class ShapeIVRegressor(RegressorMixin, ShapeEstimator):
                 stacklevel=2,
             )
         self._keep(model, data)
+        self.loss_ = Squared()
         return self
 
     @property
@@ -159,6 +166,23 @@ class ShapeIVRegressor(RegressorMixin, ShapeEstimator):
         from decomp.plotting.instruments import plot_instrumented  # matplotlib is slow to import
 
         return plot_instrumented(cast(InstrumentedModel, self._fitted()), self.data_)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = False
+        return tags
+
+    def _posterior_of(self, model: Model) -> Posterior:
+        build = partial(Instrumented, space=cast(InstrumentedModel, self.model_).space)
+        return Posterior(model, members_of(model, build))
+
+    def _require_served(self, level: float, kind: str) -> None:
+        super()._require_served(level, kind)
+        if kind == "prediction":
+            raise ValueError(
+                "With instruments, f is the effect of setting x, which does not predict an "
+                "observed y; use kind='confidence', or ShapeRegressor to predict."
+            )
 
 
 def _read_instruments(instruments: Any, rows: int) -> Table:

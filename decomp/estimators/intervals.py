@@ -5,7 +5,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import cache
 from numbers import Integral, Real
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -18,7 +18,7 @@ from decomp.data.exposure import read_exposure
 from decomp.data.tables import Data, Table, require_same_order
 from decomp.errors import DataError, ShapeError
 from decomp.estimators.predictor import Predictor
-from decomp.inference import effects, functionals, report
+from decomp.inference import effects, functionals
 from decomp.inference.conformal import conformal_interval
 from decomp.inference.multiscale import guaranteed_band
 from decomp.inference.posterior import Posterior
@@ -27,12 +27,10 @@ from decomp.models.base import Model
 from decomp.models.bundle import Bundle
 from decomp.models.fit import fit_model
 from decomp.models.functions import Fitted
-from decomp.models.sum import FittedTerm, Sum
-from decomp.settings import fitting
-from decomp.summary import Summary
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
+from decomp.models.rows import Rows
+from decomp.models.sum import FittedTerm
+from decomp.models.wrapped import Wrapped
+from decomp.settings import Settings, fitting
 
 KINDS = ("confidence", "simultaneous", "prediction")
 JUMP_COLUMNS = ["location", "location_low", "location_high", "size", "size_low", "size_high"]
@@ -205,70 +203,8 @@ class IntervalPredictor(Predictor):
                 f"functional must be a function, such as lambda f: f(1), found {functional!r}."
             )
         curve, name = self._curve(term)
-        with _one_thread():
+        with one_thread():
             return functionals.estimate(self._posterior(), curve.spline(), functional, level, name)
-
-    def summary(self) -> Summary:
-        """What was fitted and how it does. It prints as text, and as a table in a notebook.
-
-        A sum has a line for each term, the most important first: the standard deviation `sd` of its
-        component, its effective degrees of freedom, and the p-value for its being zero.
-        """
-        summary, model = super().summary(), self.model_
-        first = model.models[0] if isinstance(model, Bundle) else model
-        facts, parts, coefficients = dict(summary.facts), summary.parts, None
-        if not isinstance(model, Bundle):
-            posterior = None
-            with suppress(DataError, ShapeError), _one_thread():  # too few rows, or too many terms
-                posterior, coefficients = self._posterior(), self.coefficients()
-                if isinstance(model, Sum) and parts is not None:
-                    parts = report.with_tests(parts, coefficients, posterior)
-            facts |= report.fit_facts(model, self.data_, self.loss_, posterior)
-        facts |= report.dependence_facts(first.leading.rows) | report.advice(model)
-        return Summary(facts, parts, coefficients)
-
-    def plot(
-        self, interval: str | None = "auto", level: float = 0.95, *, residuals: bool = False
-    ) -> "Figure":
-        """Draw the data and the fit, or each term of a sum; or the fit's diagnostics.
-
-        Parameters
-        ----------
-        interval : {"auto", "confidence", "simultaneous", "prediction", "diagnostics"} or None
-            The kind of `predict_interval` to shade. "auto" is "confidence" if the model has one.
-            "diagnostics" draws the residuals against the fit, their QQ plot and their
-            autocorrelation.
-        level : float
-            The interval's probability of covering.
-        residuals : bool
-            Draw each term of a sum over its partial residuals.
-        """
-        from decomp.plotting.choose import plot_model  # matplotlib is slow to import
-        from decomp.plotting.diagnostics import plot_diagnostics
-        from decomp.plotting.intervals import Shading
-
-        model, kind = self._fitted(), "confidence" if interval == "auto" else interval
-        if kind == "diagnostics":
-            return plot_diagnostics(self._single("Diagnostics are"), self.loss_)
-        if kind is None:
-            return plot_model(model, self.data_, self.loss_, None, residuals)
-        self._require_served(level, kind)
-        if kind == "prediction" and (model.curve is None or len(self.data_.X.columns) > 1):
-            raise ShapeError(
-                "This figure has no curve of y to draw a prediction interval around; use "
-                "predict_interval(X, kind='prediction')."
-            )
-
-        def ends(X: Table, name: str | None) -> Array:
-            return self._interval(Data(X, np.zeros(len(X))), level, kind, name)
-
-        shading: Shading | None = Shading(ends, f"{100 * level:g}% {kind}")
-        if interval == "auto":
-            try:
-                self._each_posterior()
-            except (DataError, ShapeError):
-                shading = None
-        return plot_model(model, self.data_, self.loss_, shading, residuals)
 
     def __getstate__(self) -> dict[str, Any]:
         return {key: value for key, value in super().__getstate__().items() if key != "_posteriors"}
@@ -277,25 +213,36 @@ class IntervalPredictor(Predictor):
         super()._keep(model, data)
         self.__dict__.pop("_posteriors", None)
 
+    def _core(self) -> Model:
+        """The model that has the terms."""
+        model = self._fitted()
+        return model.inner if isinstance(model, Wrapped) else model
+
+    def _posterior_of(self, model: Model) -> Posterior:
+        return Posterior(model)
+
+    def _refit(self, data: Data, settings: Settings) -> Model:
+        return fit_model(self.shape, data, settings)
+
     def _each_posterior(self) -> list[Posterior]:
         if "_posteriors" not in vars(self):
-            model = self._fitted()
-            with _one_thread():
+            model = self._core()
+            with one_thread():
                 models = model.models if isinstance(model, Bundle) else [model]
-                self._posteriors = [Posterior(own) for own in models]
+                self._posteriors = [self._posterior_of(own) for own in models]
         return self._posteriors
 
     def _posterior(self) -> Posterior:
         return self._each_posterior()[0]
 
     def _table(self, read: Callable[[Posterior], pd.DataFrame]) -> pd.DataFrame:
-        with _one_thread():
+        with one_thread():
             tables = [read(posterior) for posterior in self._each_posterior()]
-        model = self.model_
+        model = self._core()
         return pd.concat(tables, keys=model.keys) if isinstance(model, Bundle) else tables[0]
 
     def _single(self, subject: str) -> Model:
-        if isinstance(model := self._fitted(), Bundle):
+        if isinstance(model := self._core(), Bundle):
             raise ShapeError(
                 f"{subject} for one fit, and this model has one for each {model.keys.name}; fit a "
                 f"single {model.keys.name}{' against the rest' * (model.keys.name == 'label')}."
@@ -304,7 +251,7 @@ class IntervalPredictor(Predictor):
 
     def _term(self, key: Any) -> FittedTerm:
         """By its name, or else by the one column that it is on."""
-        model, X = self._fitted(), self.data_.X
+        model, X = self._core(), self.data_.X
         own = (model.models[0] if isinstance(model, Bundle) else model).leading
         if own.alone:
             raise ValueError("term= is for an additive model, and this one has a single function.")
@@ -345,17 +292,17 @@ class IntervalPredictor(Predictor):
         return Table(known.columns, own.values * len(known.columns), known.named)
 
     def _interval(self, new: Data, level: float, kind: str, name: str | None) -> Array:
-        model = self.model_
+        model = self._core()
         if not len(new):
             return np.empty((0, len(model.keys), 2) if isinstance(model, Bundle) else (0, 2))
         if kind == "prediction":
             return self._prediction_interval(new, level)
         whole, X = kind == "simultaneous", new.X
-        ends = guaranteed_band(model, X.values[0], level) if whole else None
+        ends = guaranteed_band(self.model_, X.values[0], level) if whole else None
         if ends is not None:
             f = model.predict(X)
             return np.column_stack([np.minimum(ends[:, 0], f), np.maximum(ends[:, 1], f)])
-        with _one_thread():
+        with one_thread():
             each = [own.interval(X, level, name, whole) for own in self._each_posterior()]
         ends = np.stack(each, axis=1) if isinstance(model, Bundle) else each[0]
         if name is not None:
@@ -367,7 +314,8 @@ class IntervalPredictor(Predictor):
         return self.loss_.inverse_link(ends) if ends.ndim == 2 else np.sort(ends, axis=1)
 
     def _prediction_interval(self, new: Data, level: float) -> Array:
-        model = self._single("A prediction interval is")
+        self._single("A prediction interval is")
+        model = self.model_
         f = self.loss_.inverse_link(
             model.predict(new.X) + (0 if new.offset is None else new.offset)
         )
@@ -379,10 +327,11 @@ class IntervalPredictor(Predictor):
                 extrapolate=settings.extrapolate.replace("raise", "auto"),
                 n_jobs=None,
             )
-            rows, order = model.leading.rows, np.argsort(new.X.values[0])
+            rows = model.leading.rows if model.sums else Rows.of(self.data_, settings)
+            order = np.argsort(new.X.values[0])
             ends = np.empty((len(new), 2))
             ends[order] = conformal_interval(
-                lambda data: fit_model(self.shape, data, inner),
+                lambda data: self._refit(data, inner),
                 replace(rows, settings=settings),
                 new.take(order),
                 level,
@@ -419,7 +368,7 @@ def require_counts(loss: Loss) -> None:
 
 
 @contextmanager
-def _one_thread() -> Iterator[None]:
+def one_thread() -> Iterator[None]:
     """NumPy and SciPy each bring a pool of threads, and taking turns makes the two fight."""
     with _thread_pools().limit(limits=1, user_api="blas"):
         yield

@@ -8,7 +8,8 @@ from sklearn.base import RegressorMixin
 from decomp.arrays import Array
 from decomp.data.exposure import per_exposure, read_exposure
 from decomp.data.tables import read_data
-from decomp.estimators.intervals import IntervalPredictor, require_counts
+from decomp.estimators.intervals import require_counts
+from decomp.estimators.reports import TermPredictor
 from decomp.losses import Quantile, read_loss
 from decomp.losses.explained import explained
 from decomp.models.base import Model
@@ -17,7 +18,7 @@ from decomp.models.quantiles import fit_quantiles
 from decomp.settings import fitting
 
 
-class ShapeRegressor(RegressorMixin, IntervalPredictor):
+class ShapeRegressor(RegressorMixin, TermPredictor):
     """Regression in a class of functions, with its L chosen on held-out data.
 
     Parameters

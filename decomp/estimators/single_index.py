@@ -2,21 +2,26 @@
 
 from typing import TYPE_CHECKING, Any, Self, cast
 
+import pandas as pd
 from sklearn.base import RegressorMixin
 
 from decomp.arrays import Array
-from decomp.data.tables import read_data
-from decomp.estimators.predictor import Predictor
+from decomp.data.tables import Data, read_data
+from decomp.estimators.intervals import IntervalPredictor, require_level
+from decomp.inference.effects import with_intervals
+from decomp.inference.index import IndexPosterior
+from decomp.inference.posterior import Posterior
 from decomp.losses import read_loss
 from decomp.losses.explained import explained
+from decomp.models.base import Model
 from decomp.models.single_index import SingleIndexModel, fit_single_index
-from decomp.settings import fitting
+from decomp.settings import Settings, fitting
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
-class SingleIndexRegressor(RegressorMixin, Predictor):
+class SingleIndexRegressor(RegressorMixin, IntervalPredictor):
     """Regression on ``f(X @ coef_)``, with the link f in a class.
 
     Parameters
@@ -103,11 +108,28 @@ class SingleIndexRegressor(RegressorMixin, Predictor):
         data = read_data(X, y, sample_weight, table=self._read(X))
         return explained(self.loss_, data, self._link(X))
 
+    def coefficients(self, level: float = 0.95) -> pd.DataFrame:
+        """`coef_` by column, with a robust `std_error`, an interval and a `p_value` for each."""
+        require_level(level)
+
+        def read(posterior: Posterior) -> pd.DataFrame:
+            errors = cast(IndexPosterior, posterior).errors
+            rows = zip(self.data_.X.names, self.coef_, errors, strict=True)
+            return with_intervals(rows, posterior, level)
+
+        return self._table(read)
+
     def plot(self) -> "Figure":
         """Draw the data and the link along the index, and each column's part in the index."""
         from decomp.plotting.single_index import plot_single_index  # matplotlib is slow to import
 
         return plot_single_index(cast(SingleIndexModel, self._fitted()), self.data_, self.loss_)
+
+    def _posterior_of(self, model: Model) -> Posterior:
+        return IndexPosterior(model, cast(SingleIndexModel, self.model_), self.data_.X)
+
+    def _refit(self, data: Data, settings: Settings) -> Model:
+        return fit_single_index(self.shape, data, settings)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

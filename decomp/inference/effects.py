@@ -1,6 +1,6 @@
 """Coefficients, and the test of each term given the others."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -18,7 +18,6 @@ from decomp.shapes.terms import Categorical, Linear
 from decomp.smoothing.expansions import LevelBasis
 from decomp.smoothing.features import Part
 
-COLUMNS = ["estimate", "std_error", "low", "high", "p_value"]
 _ORDERS = (1, 2, 4, 8, 16, 32)  # of the smooth tests of a curve
 _CONFOUNDED = 1e-7  # share of its information that the other terms leave a feature
 
@@ -69,7 +68,16 @@ class Partial:
 def coefficients(posterior: Posterior, level: float) -> pd.DataFrame:
     """A row for each slope, and for each level but the first of a factor."""
     found = [row for term in posterior.leading.own.terms for row in _coefficients(posterior, term)]
-    table = pd.DataFrame(found, columns=["term", *COLUMNS[:2]]).set_index("term").astype(float)
+    return with_intervals(found, posterior, level)
+
+
+def with_intervals(found: Iterable[Any], posterior: Posterior, level: float) -> pd.DataFrame:
+    """From rows of a name, an estimate and its standard error."""
+    table = (
+        pd.DataFrame(list(found), columns=["term", "estimate", "std_error"])
+        .set_index("term")
+        .astype(float)
+    )
     half = posterior.quantile(level) * table["std_error"]
     z = table["estimate"].abs() / table["std_error"]
     return table.assign(

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -61,7 +62,7 @@ class Expanded:
         steps = np.vstack([0 * slopes[0], slopes / slopes[-1] > 0.5])
         steps = np.pad(steps, ((0, len(self.T) - len(steps)), (0, 0)))
         extra = {"part": Part.BREAKS, "group": Part.BREAKS, "penalty": FREE, "tuned": False}
-        longer = {
+        longer: dict[str, Any] = {
             key: np.append(getattr(features, key), [v] * len(kinks)) for key, v in extra.items()
         }
         features = replace(features, T=np.hstack([self.T, steps]), **longer)

@@ -56,8 +56,8 @@ class Gaussian:
         planes = [term.planes(sites.X) for term in terms]
         planes.append(constant.basis.planes(np.zeros(len(sites.f))))
         self.design = design = Design([*(term.features for term in terms), constant], planes)
-        self.G, self.starts = design.gram(self.h), np.cumsum([0, *(len(t.T) for t in terms), 1])
-        self.b = design.transposed_times(self.h * sites.f + sites.total(scores.values))
+        self.starts = np.cumsum([0, *(len(term.T) for term in terms), 1])
+        self.G, self.b = self._equations()
         crowding = max(15 * len(terms) / len(scores.r), 1.0) ** 2
         self.terms = [
             term.loosened(np.diag(self.G)[design.columns(j)], crowding, rougher)
@@ -180,6 +180,11 @@ class Gaussian:
     def errors(self, count: int, rng: np.random.Generator) -> Array:
         """Draws of `c` less its mean, as columns."""
         return self.root @ rng.standard_normal((self.root.shape[1], count))
+
+    def _equations(self) -> tuple[Array, Array]:
+        """X'HX and X'Hz."""
+        z = self.h * self.sites.f + self.sites.total(self.scores.values)
+        return self.design.gram(self.h), self.design.transposed_times(z)
 
     @cached_property
     def _raw(self) -> Array:

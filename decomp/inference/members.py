@@ -1,6 +1,6 @@
 """From a fitted model to the Gaussians whose mixture is its posterior."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -53,15 +53,15 @@ def is_exact(term: FittedTerm) -> bool:
     return term.features is None and term.prior is None
 
 
-def members_of(model: Model) -> list[Member]:
-    """Those of most weight."""
+def members_of(model: Model, build: Callable[..., Gaussian] = Gaussian) -> list[Member]:
+    """Those of most weight. `build` makes the Gaussian of a sum."""
     if all(own.terms[0].prior for _, own in model.sums) and model.curve:
         return _of_splines(model)
     members: list[Member] = []
     known: dict[str, list[Member]] = {}
     for weight, own in _heaviest(model.sums):
         if not any(map(is_exact, own.terms)):
-            members += (replace(m, weight=weight) for m in _of_sum(own))
+            members += (replace(m, weight=weight) for m in _of_sum(own, build))
             continue
         terms = [_stand_in(term, own) for term in own.terms]
         if (key := repr(terms)) not in known:
@@ -101,7 +101,7 @@ def _refit(terms: Sequence[Placed], own: Sum) -> Model:
     return fit_sum(terms, replace(own.rows, settings=settings), False, {})
 
 
-def _of_sum(own: Sum) -> list[Member]:
+def _of_sum(own: Sum, build: Callable[..., Gaussian]) -> list[Member]:
     if own.terms[0].prior and own.curve:
         return _of_splines(own)
     rows = own.rows
@@ -119,7 +119,7 @@ def _of_sum(own: Sum) -> list[Member]:
         )
     f = rows.scale.standard(own.predict(X))
     scores = Scores.at(rows, f, 1 + float(np.nansum([term.edf for term in own.terms])))
-    return [Member(1.0, own, own, Gaussian(terms, scores, Sites(X, np.arange(len(f)), f, False)))]
+    return [Member(1.0, own, own, build(terms, scores, Sites(X, np.arange(len(f)), f, False)))]
 
 
 def _of_splines(model: Model) -> list[Member]:

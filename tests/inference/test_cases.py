@@ -28,13 +28,16 @@ def test_linear_terms_on_a_kink_get_the_robust_interval_of_least_squares():
 def test_the_effect_of_new_construction_on_house_prices():
     houses = real("mosaicData", "SaratogaHouses").drop(columns="rownames")
     X, y = houses.drop(columns="price"), houses["price"]
-    curves = ["lotSize", "age", "landValue", "livingArea", "pctCollege"]
-    shape = sum((Smooth().on(name) for name in curves), start=Auto(interactions=0))
-    model = ShapeRegressor(shape).fit(X, y)
     new = X[X["newConstruction"] == "Yes"][:1]
-    ((low, high),) = model.predict_interval(new, term="newConstruction")
+    # Land values are heaped by neighbourhood, so a free curve on them takes part of the effect.
+    stiff = Linear().on("landValue") + Linear().on("pctCollege") + Auto(interactions=0)
+    for shape in (Auto(interactions=0), stiff):
+        model = ShapeRegressor(shape).fit(X, y)
+        ((low, high),) = model.predict_interval(new, term="newConstruction")
+        assert low + 10_000 < model.components(new)["newConstruction"].item() < high - 10_000
+        row = model.coefficients().loc["newConstruction[Yes]"]
+        assert row["low"] < -58_574 < row["high"]  # mgcv's estimate
     assert (low, high) == pytest.approx((-76_000, -43_000), abs=10_000)
-    assert low + 8000 < model.components(new)["newConstruction"].item() < high - 8000
 
 
 def test_an_effect_that_is_constant_within_subjects():

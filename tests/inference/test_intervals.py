@@ -82,7 +82,10 @@ def test_on_a_line_the_interval_is_near_the_textbook_one():
 @settings(max_examples=10)
 @given(waves(least=40), st.sampled_from([F(1), F(2), None]), st.sampled_from(KINDS[:2]))
 def test_intervals_hold_the_fit_and_grow_with_the_level(data, shape, kind):
-    model, at = ShapeRegressor(shape, progress=False).fit(*data), np.linspace(-1, data[0].max() + 1, 50)
+    model, at = (
+        ShapeRegressor(shape, progress=False).fit(*data),
+        np.linspace(-1, data[0].max() + 1, 50),
+    )
     narrow, wide = (model.predict_interval(at, level, kind) for level in (0.8, 0.99))
     ordered = [wide[:, 0], narrow[:, 0], model.predict(at), narrow[:, 1], wide[:, 1]]
     assert all((a <= b + 1e-9).all() for a, b in itertools.pairwise(ordered))

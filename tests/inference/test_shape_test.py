@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import cvxpy as cp
 import numpy as np
 import pandas as pd
@@ -9,6 +11,7 @@ from decomp import (
     C,
     DataError,
     F,
+    Linear,
     Monotone,
     Periodic,
     Shape,
@@ -17,6 +20,7 @@ from decomp import (
     shape_test,
 )
 from problems.coverage import CONDITIONS
+from problems.studies import correlated, inference
 from problems.studies.shape_tests import DIP, NULLS, rejection
 from tests.support import waves
 
@@ -139,3 +143,36 @@ def test_a_run_of_equal_labels_in_a_sparse_tail_is_not_a_violation():
         return shape_test(C(1), x, rng.random(1000) < 0.15).pvalue <= 0.05
 
     assert np.mean([rejects(seed) for seed in range(200)]) <= 0.065
+
+
+@pytest.mark.parametrize("condition", inference.CONDITIONS[3:], ids=lambda own: own.name)
+def test_the_level_holds_for_groups_labels_and_counts(condition):
+    runs = [inference.rejection(inference.NULLS[0], condition, 200, run) for run in range(30)]
+    assert pd.DataFrame(runs)["rejects"].mean() <= 0.1
+    assert inference.rejection(replace(inference.WAVE, shape=C(1)), condition, 500, 0)["rejects"]
+
+
+def test_the_level_holds_under_serial_correlation():
+    runs = [correlated.rejection(correlated.NULLS[0], "AR(1) 0.55", 300, r) for r in range(30)]
+    assert pd.DataFrame(runs)["rejects"].mean() <= 0.1
+
+
+def test_the_level_holds_under_sampling_weights():
+    def rejects(seed):
+        rng = np.random.default_rng(seed)
+        x, w = rng.random(1000), 1 / rng.uniform(0.01, 1, 1000)
+        return shape_test(C(1), x, rng.normal(size=1000), w).pvalue <= 0.05
+
+    assert np.mean([rejects(seed) for seed in range(80)]) <= 0.075
+
+
+def test_a_term_is_tested_given_the_others():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"age": rng.random(500)})
+    X["dose"] = X["age"] + rng.normal(0, 0.3, 500)
+    y = rng.normal(0.2 * X["dose"] - 2 * X["age"], 0.1)
+    assert shape_test(C(1), X["dose"], y).pvalue < 1e-6
+    assert shape_test(C(1).on("dose"), X, y).pvalue > 0.5
+    assert shape_test(-C(1).on("dose") + Linear().on("age"), X, y).pvalue < 1e-6
+    with pytest.raises(DataError, match="say which one"):
+        shape_test(C(1), X, y)

@@ -60,7 +60,7 @@ def fit_instrumented(
     model = _stacked(shapes, tasks, fits) if listed else fits[0][0]
     names = rows.given.X.names
     exogenous = [names[j] for j in used if j not in endogenous]
-    return InstrumentedModel(model, strength, [names[j] for j in excluded], exogenous, rows.order)
+    return InstrumentedModel(model, strength, [names[j] for j in excluded], exogenous, rows.order, space)
 
 
 def _rows(

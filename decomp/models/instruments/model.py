@@ -5,6 +5,7 @@ from typing import Any
 
 from decomp.arrays import Index
 from decomp.models.instruments.first_stage import WEAK, Strength
+from decomp.models.instruments.space import Space
 from decomp.models.wrapped import Wrapped
 
 
@@ -16,6 +17,7 @@ class InstrumentedModel(Wrapped):
     excluded: list[str]
     exogenous: list[str]
     rows: Index
+    space: Space
 
     def facts(self) -> dict[str, Any]:
         strength, facts = self.strength, self.inner.facts()
