@@ -21,7 +21,7 @@ from decomp.shapes.base import Shape
 from decomp.shapes.constants import Constant
 from decomp.two_stage import HeldOut, cross_validate
 
-_STEPS = 48
+_STEPS = 24  # on each side of the chosen value
 
 
 @dataclass(frozen=True)
@@ -103,9 +103,14 @@ class _Line:
 
 def _even(constant: Constant, chosen: float, tried: Array) -> tuple[float, ...]:
     """Values in equal ratios, through the chosen one, from too stiff a fit to too rough a one."""
-    centre = abs(chosen) or float(np.median(np.abs(tried[tried != 0])))
+    sizes = np.abs(tried[tried != 0])
+    centre = abs(chosen) or float(np.median(sizes))
     # A penalty's weight goes as a high power of the bandwidth, so it must move much further.
-    reach = 1e5 if constant.weight else 1e2
-    values = centre * reach ** (np.arange(-_STEPS // 2, _STEPS // 2 + 1) / (_STEPS // 2))
-    zero = [0.0] * (chosen == 0 or not constant.weight)
-    return (*(-values[::-1]).tolist() * constant.signed, *zero, *values.tolist())
+    ratio = (1e5 if constant.weight else 1e2) ** (1 / _STEPS)
+    # A choice of almost no flexibility must not hide the rough fits that the search saw.
+    further = np.log(centre / sizes.min() if constant.weight else sizes.max() / centre)
+    steps = np.arange(-_STEPS, max(_STEPS, int(further / np.log(ratio))) + 1)
+    values = np.sort(centre * ratio ** (-steps if constant.weight else steps)).tolist()
+    negative = [-value for value in values[::-1]] if constant.signed else []
+    zero = [0.0] if chosen == 0 or not constant.weight else []
+    return (*negative, *zero, *values)

@@ -34,6 +34,15 @@ def test_the_slider_starts_at_the_chosen_value_is_even_in_its_log_and_redraws(sh
     assert picture.value != before
 
 
+@pytest.mark.parametrize("slope", [1.0, -0.001])
+def test_the_slider_reaches_rough_fits_when_the_chosen_L_is_zero_or_tiny(slope):
+    x = np.linspace(0, 1, 60)
+    y = slope * x + (x > 0.5)
+    slider, _ = explore(x, y).children
+    assert slider.value == ShapeRegressor(F(1)).fit(x, y).L_ < 0.01
+    assert slider.options[0][1] == 0 and slider.options[-1][1] > 10
+
+
 def test_each_free_constant_has_a_slider():
     x, y, _ = wave(40)
     shape = F(1, L=[0, 5, 50]) & -F(1, L=20.0) & F(2, L=[10, 100])
