@@ -17,7 +17,7 @@ from scipy.special import ndtri
 from decomp import Auto, F, ShapeRegressor, Smooth
 from decomp.noise.spread import Spread
 from problems import Problem
-from problems.catalogue import curves, unseen
+from problems.catalogue import curves, more_curves
 from problems.figures import dots
 from problems.risk import risk
 from problems.summaries import against, with_means
@@ -79,7 +79,7 @@ def trial(problem: Problem, estimator: str, n: int, run: int) -> dict[str, float
 
 def run(runs: int = 5) -> pd.DataFrame:
     """Each variant's risk over the default's, on the same samples."""
-    problems = [*curves.PROBLEMS, *unseen.PROBLEMS, *SKEWED]
+    problems = [*curves.PROBLEMS, *more_curves.PROBLEMS, *SKEWED]
     trials = replicate(trial, runs, problem=problems, n=(200, 2000), estimator=list(VARIANTS))
     return with_means(against(trials, ["default"]))
 

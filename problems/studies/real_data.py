@@ -23,6 +23,7 @@ ESTIMATORS = {
     "mgcv k=300": peers.RGam("mgcv::bam", k=300, bs="cr"),  # can follow CO2's seasons
     "pyGAM": peers.PyGAM(),
     "default": ShapeRegressor(),
+    "correlation=None": ShapeRegressor(correlation=None),  # shuffled folds measure filling holes
 }
 
 
