@@ -1,4 +1,4 @@
-"""Exact least squares over convex functions of several columns.
+"""Exact least squares, or quantile regression, over convex functions of several columns.
 
 Point i has a value f_i and a slope b_i, and the pair (i, j) asks that the plane at i pass below
 point j. Few of the n^2 pairs matter, so an interior-point method starts from near neighbours and
@@ -15,6 +15,7 @@ from decomp.arrays import Array, Index
 from decomp.errors import SolverError
 from decomp.kernels.convex_newton import Iterate, NewtonSystem
 from decomp.kernels.jit import fast
+from decomp.kernels.misfits import Misfit
 
 NEIGHBOURS = 8
 NEW_PAIRS = 3  # for each point, in each iteration
@@ -24,27 +25,25 @@ VIOLATION = 1e-9
 RESIDUAL = 1e-6
 FLAT = 1e-9  # less spread than this, in some direction, is rounding
 START_GAP = 0.1
-ANCHOR_WEIGHT = 1e16
 
 
 def project_convex(
     x: Array,
-    y: Array,
-    w: Array,
+    misfit: Misfit,
     curvature: Array,
     signs: Array,
     limits: Array,
     tick: Callable[[int], object] = int,
 ) -> Array:
-    """Project `y` on the f for which g = f + sum(curvature * x^2) / 2 is convex; return f at `x`.
+    """The f at `x` of least `misfit`, among those for which g = f + curvature @ x^2 / 2 is convex.
 
-    The rows of `x` are distinct. Its columns, `y` and the positive weights `w` are of unit scale.
+    The rows of `x` are distinct. Its columns, and the misfit's y and weights, are of unit scale.
     Where `signs` is +1 or -1, g must also rise or fall in that column. f lies between the two
     `limits`, which may be infinite. `tick` is told of each iteration.
     """
-    n = len(x)
+    n, y = len(x), misfit.y
     if np.ptp(y) == 0 and (n == 1 or curvature.min() >= 0):
-        return y.clip(*limits)
+        return np.full(n, y[0]).clip(*limits)
     centred = x - x.mean(axis=0)
     whiten = _whitening(centred)
     u = centred @ whiten
@@ -52,8 +51,7 @@ def project_convex(
     bounds = -(np.diag(signs) @ whiten)[signs != 0]
     norms = np.linalg.norm(bounds, axis=1)
     room = (signs * x * curvature)[:, signs != 0] / norms
-    z = _anchored(_start(u, x, curvature, bounds / norms[:, None], room), limits)
-    y, w = np.append(y, 0.0), np.append(w, ANCHOR_WEIGHT)
+    z = _anchored(_start(misfit, u, x, curvature, bounds / norms[:, None], room), limits)
     columns, matrix = u.T.copy(), np.empty((n + 1, n + 1))
     for _ in range(MAX_ITERATIONS):
         gap, size = z.gap, max(1.0, np.abs(z.f).max())
@@ -63,10 +61,13 @@ def project_convex(
         if len(i):
             offset, slack = (x[j] - x[i]) ** 2 @ curvature / 2, np.maximum(depth, np.sqrt(gap))
             z = z.with_rows(i, j, u[j] - u[i], offset, slack, gap / slack)
-        system = NewtonSystem(z, y, w)
+        system = NewtonSystem(z)
         if not len(i) and gap <= GAP * size and system.residual <= RESIDUAL * size:
             return z.f[:n].clip(*limits)
-        z = system.advanced(matrix, GAP / 10)
+        try:
+            z = system.advanced(matrix, GAP / 10)
+        except np.linalg.LinAlgError:
+            break
         tick(1)
     raise SolverError(
         f"The convex fit did not meet its optimality conditions (gap {gap:.1e}, residual "
@@ -82,7 +83,7 @@ def _whitening(centred: Array) -> Array:
     return axes.T / np.where(spread > FLAT, spread, 1.0)
 
 
-def _start(u: Array, x: Array, curvature: Array, bounds: Array, room: Array) -> Iterate:
+def _start(misfit: Misfit, u: Array, x: Array, curvature: Array, bounds: Array, room: Array) -> Iterate:
     """A flat function, with rows for each point's neighbours and for the bounds on its slope."""
     n, d = u.shape
     near = KDTree(u).query(u, min(NEIGHBOURS + 1, n))[1][:, 1:]
@@ -90,7 +91,7 @@ def _start(u: Array, x: Array, curvature: Array, bounds: Array, room: Array) -> 
     step = np.hstack([u[near] - u[:, None], np.broadcast_to(bounds, (n, *bounds.shape))])
     offset = np.hstack([(x[near] - x[:, None]) ** 2 @ curvature / 2, room]).ravel()
     rows = _centred(np.repeat(np.arange(n), j.shape[1]), j.ravel(), step.reshape(-1, d), offset)
-    return Iterate(np.zeros(n + 1), np.zeros((n + 1, d)), *rows)
+    return Iterate(misfit, np.zeros(n + 1), np.zeros((n + 1, d)), *rows)
 
 
 def _anchored(z: Iterate, limits: Array) -> Iterate:

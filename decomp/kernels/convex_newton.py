@@ -4,25 +4,27 @@ A point's slope appears in that point's rows only, so the slopes are eliminated 
 which leaves a positive definite system in the n values.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve
 
 from decomp.arrays import Array, Index
 from decomp.kernels.jit import fast
+from decomp.kernels.misfits import DAMPING, Misfit
 
 LEAST_RIDGE = 1e-14  # without it, slopes of 1e10 would fit the rounding errors of points in a line
-DAMPING = 1e-10  # caps a row's weight, so that the factorisation keeps some digits
+ANCHOR_WEIGHT = 1e16
 
 
 @dataclass(frozen=True)
 class Iterate:
     """Values f, slopes b, and rows that ask f[j] - f[i] - b[i] @ step + offset = slack >= 0.
 
-    Rows are sorted by i. One with j = i bounds a slope.
+    Rows are sorted by i. One with j = i bounds a slope. The last point is an anchor at 0.
     """
 
+    misfit: Misfit
     f: Array
     b: Array
     i: Index
@@ -34,7 +36,9 @@ class Iterate:
 
     @property
     def gap(self) -> float:
-        return float(np.einsum("r,r", self.slack, self.dual)) / len(self.slack)
+        own = self.misfit
+        total = np.einsum("r,r", self.slack, self.dual) + own.slack @ own.dual
+        return float(total) / (len(self.slack) + len(own.slack))
 
     def with_rows(self, *new: np.ndarray) -> "Iterate":
         """Add rows, given as the fields from `i` on."""
@@ -42,7 +46,7 @@ class Iterate:
         order = np.argsort(np.append(self.i, new[0]), kind="stable")
         pairs = zip(old, new, strict=True)
         rows: list[np.ndarray] = [np.concatenate(pair).take(order, axis=0) for pair in pairs]
-        return Iterate(self.f, self.b, *rows)
+        return Iterate(self.misfit, self.f, self.b, *rows)
 
 
 class NewtonSystem:
@@ -52,33 +56,39 @@ class NewtonSystem:
     size of the duality gap, and all but vanishes with it.
     """
 
-    def __init__(self, z: Iterate, y: Array, w: Array) -> None:
-        n = len(y)
-        self._z, self._w, self._first = z, w, np.searchsorted(z.i, np.arange(n + 1))
+    def __init__(self, z: Iterate) -> None:
+        n, f = len(z.f), z.f[:-1]
+        self._z, self._first = z, np.searchsorted(z.i, np.arange(n + 1))
         rise = np.einsum("ra,ra->r", z.b.take(z.i, axis=0), z.step)
         self._primal = z.f[z.j] - z.f[z.i] - rise + z.offset - z.slack
-        self._pull_f = w * (y - z.f) + np.bincount(z.j, z.dual, n) - np.bincount(z.i, z.dual, n)
+        self._pull_f = np.append(z.misfit.pull(f), -ANCHOR_WEIGHT * z.f[-1])
+        self._pull_f += np.bincount(z.j, z.dual, n) - np.bincount(z.i, z.dual, n)
         self._pull_b = -np.add.reduceat(z.step * z.dual[:, None], self._first[:-1])
         primal = self._primal / (1 + z.slack)
-        self.residual = max(np.abs(r).max() for r in (primal, self._pull_f, self._pull_b))
+        errors = (np.abs(r).max() for r in (primal, self._pull_f, self._pull_b))
+        self.residual = max(*errors, z.misfit.error(f))
 
     def advanced(self, matrix: Array, least_gap: float) -> Iterate:
         """The next iterate. `matrix` is n by n scratch space."""
         z, first = self._z, self._first
-        slack, dual, gap = z.slack, z.dual, z.gap
-        weight = 1 / (slack / dual + DAMPING)
+        misfit, f, m, gap = z.misfit, z.f[:-1], len(z.slack), z.gap
+        slack, dual = np.append(z.slack, misfit.slack), np.append(z.dual, misfit.dual)
+        weight, w = 1 / (z.slack / z.dual + DAMPING), np.append(misfit.curvature, ANCHOR_WEIGHT)
         hold = 1 / np.sqrt(1 + np.einsum("ia,ia->i", z.b, z.b))
         q, inverse = _eliminate(
-            first, z.j, z.step, weight, self._w, gap * hold + LEAST_RIDGE, matrix
+            first, z.j, z.step, weight, w, gap * hold + LEAST_RIDGE, matrix
         )
         factor = cho_factor(matrix.T, lower=True, overwrite_a=True, check_finite=False)
 
         def solve(centring: Array, ridge: float) -> tuple[float, tuple[Array, ...]]:
-            force = weight * (centring / dual - self._primal)
+            force = weight * (centring[:m] / z.dual - self._primal)
+            pull_f = self._pull_f.copy()
+            pull_f[:-1] += misfit.force(f, centring[m:])
             pull_b = self._pull_b - (ridge * hold + LEAST_RIDGE)[:, None] * z.b
-            rhs, part = _condense(first, z.j, z.step, q, inverse, force, self._pull_f, pull_b)
+            rhs, part = _condense(first, z.j, z.step, q, inverse, force, pull_f, pull_b)
             df = cho_solve(factor, rhs, check_finite=False)
             db, ddual = _expand(first, z.j, q, inverse, weight, force, part, df)
+            ddual = np.append(ddual, misfit.dual_change(f, df, centring[m:]))
             dslack = (centring - slack * ddual) / dual
             length = 1 / max(1.0, -(dslack / slack).min(), -(ddual / dual).min())
             return length, (df, db, dslack, ddual)
@@ -88,7 +98,9 @@ class NewtonSystem:
         target = max(gap * (reach / gap) ** 3, least_gap)
         length, changes = solve(target - slack * dual - length * dslack * ddual, target)
         df, db, dslack, ddual = (0.99 * length * change for change in changes)
-        return replace(z, f=z.f + df, b=z.b + db, slack=slack + dslack, dual=dual + ddual)
+        slack, dual = slack + dslack, dual + ddual
+        misfit = misfit.moved(slack[m:], dual[m:])
+        return Iterate(misfit, z.f + df, z.b + db, z.i, z.j, z.step, z.offset, slack[:m], dual[:m])
 
 
 @fast

@@ -1,6 +1,7 @@
 """Posing stage one for a joint class, picking its engine, and refusing what is too large."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from functools import cache, partial
 
@@ -161,6 +162,9 @@ def _fitter(stage: JointStage, rows: Points, tick: Tick, tolerance: float) -> Fi
 
         if type(loss) is Squared:
             return engine.surface(engine.solve(y, w, L)[0], w, L), engine.name
+        if isinstance(engine, ConvexEngine) and isinstance(loss, Quantile) and len(rows.x) > 1:
+            with suppress(SolverError):
+                return engine.surface(engine.solve_quantile(loss, rows, L), w, L), engine.name
         if engine is kernel or loss.smooth:
             try:
                 c, last, settled = minimise(loss, rows.y, rows.w, solve, last, tolerance)

@@ -10,9 +10,11 @@ from scipy.spatial import KDTree
 
 from decomp.arrays import Array
 from decomp.bases.facets import SAME_POINT, Facets
-from decomp.data.points import pool_at
+from decomp.data.points import Points, pool_at
 from decomp.data.samples import Scale
 from decomp.kernels.convex import project_convex
+from decomp.kernels.misfits import Misfit, Pinball, Squares
+from decomp.losses import Quantile
 from decomp.shapes.tilts import Bowl
 from decomp.solvers.joint.base import JointEngine, JointStage, Shifted, Surface
 
@@ -56,12 +58,16 @@ class ConvexEngine(JointEngine):
 
     def solve(self, y: Array, w: Array, L: Array) -> tuple[Array, Array]:
         z, w, scale, curvature = self._standard(y, w, L)
-        limits = np.sort(scale.standard(self.stage.standard_bounds))  # none if relaxed
-        fitted = project_convex(
-            self.points, z, w / w.mean(), curvature, self.signs, limits, self.tick
-        )
-        f = scale.user(fitted[self.at]) - self._shift(L)
+        f = self._fitted(Squares(z, w / w.mean()), scale, curvature, L)
         return f, f
+
+    def solve_quantile(self, loss: Quantile, rows: Points, L: Array) -> Array:
+        """The coefficients, by one run of the kernel where reweighting would take over ten."""
+        y = rows.y + np.broadcast_to(self._shift(L), len(self.x))[rows.at]
+        scale, curvature = self._units(loss.scale(y, rows.w), L)
+        q, w = loss.q if self.bend > 0 else 1 - loss.q, rows.w * len(self.points) / rows.w.sum()
+        misfit = Pinball.of(q, self.at[rows.at], scale.standard(y), w)
+        return self._fitted(misfit, scale, curvature, L)
 
     def surface(self, c: Array, w: Array, L: Array) -> Surface:
         z, _, scale, curvature = self._standard(c, w, L)
@@ -70,13 +76,23 @@ class ConvexEngine(JointEngine):
         surface = Rescaled(facets, self.corner, self.spread, scale)
         return surface if self.bowl else Shifted(surface, self.stage, L)
 
+    def _fitted(self, misfit: Misfit, scale: Scale, curvature: Array, L: Array) -> Array:
+        limits = np.sort(scale.standard(self.stage.standard_bounds))  # none if relaxed
+        fitted = project_convex(self.points, misfit, curvature, self.signs, limits, self.tick)
+        return scale.user(fitted[self.at]) - self._shift(L)
+
     def _shift(self, L: Array) -> Array | float:
         return 0.0 if self.bowl else self.stage.shift(self.x, L)
 
     def _standard(self, y: Array, w: Array, L: Array) -> tuple[Array, Array, Scale, Array]:
         """Pooled y of a convex problem and unit scale, its weights, its scale and its curvature."""
         y, w = pool_at(self.at, y + self._shift(L), w)
-        scale, frame = Scale.of_spread(y, w), self.stage.frame
+        scale, curvature = self._units(Scale.of_spread(y, w), L)
+        return scale.standard(y), w, scale, curvature
+
+    def _units(self, scale: Scale, L: Array) -> tuple[Scale, Array]:
+        """From the scale of y: that of the kernel's problem, and its curvature."""
+        frame = self.stage.frame
         origin = (
             scale.origin
             if self.stage.relaxations
@@ -90,5 +106,4 @@ class ConvexEngine(JointEngine):
             / frame.y.unit
             / unit
         )
-        scale = Scale(origin, self.bend * unit)
-        return scale.standard(y), w, scale, curvature
+        return Scale(origin, self.bend * unit), curvature
