@@ -25,7 +25,8 @@ from decomp.selection.splits import Split
 from decomp.settings import Settings
 from decomp.shapes.base import Shape
 from decomp.shapes.terms import Categorical
-from decomp.solvers.choose import basis_for
+from decomp.solvers.base import Stage
+from decomp.solvers.choose import basis_for, make_engine
 from decomp.solvers.condensing import training_rows
 from decomp.solvers.general import total_loss
 from decomp.solvers.program import Program
@@ -75,19 +76,21 @@ class QuantilesTask:
         return lambda Ls, blocks: np.mean([losses(Ls, blocks) for losses in each], axis=0)
 
     def fit(self, L: Array, rows: Mask | None) -> list[tuple[Curve, str]]:
-        fits = [task.fit(L, rows) for task in self.tasks]
-        x = self.tasks[0].axis.sample.x
+        sample, stages = self.tasks[0].axis.sample, [task.aimed(L, rows) for task in self.tasks]
+        engines, x = [make_engine(stage, sample, rows) for stage in stages], sample.x
+        fits = [(engine.fit(L), engine.name) for engine in engines]
         if all((low(x) <= high(x) + 1e-7).all() for (low, _), (high, _) in pairwise(fits)):
             return fits
-        return self._together(L, rows)
+        return self._together(stages, L, rows)
 
-    def _together(self, L: Array, rows: Mask | None) -> list[tuple[Curve, str]]:
+    def _together(
+        self, stages: Sequence[Stage], L: Array, rows: Mask | None
+    ) -> list[tuple[Curve, str]]:
         """The least total loss among curves whose coefficients are in order."""
         axis, stage = self.tasks[0].axis, self.tasks[0].stage
         exact = len(axis.sample) <= _MOST_ROWS or stage.solver != "auto"
         sample = training_rows(stage, axis.sample, rows, None if exact else axis.bins)
         basis = basis_for(stage, sample.pooled().x)
-        stages = [task.aimed(L, rows) for task in self.tasks]
 
         def objective(c: list[cp.Variable]) -> tuple[cp.Expression, list[cp.Constraint]]:
             losses = (total_loss(s, basis, sample, [own]) for s, own in zip(stages, c, strict=True))

@@ -35,7 +35,7 @@ def semidefinite(upper: list[cp.Expression], d: int) -> list[cp.Constraint]:
     """Each of many symmetric matrices is semidefinite. `upper` has a vector for each entry."""
     if d == 2:
         a, b, c = upper
-        return [cp.norm(cp.vstack([2 * b, a - c]), 2, axis=0) <= a + c]
+        return [cp.SOC(a + c, cp.vstack([2 * b, a - c]), axis=0)]
     at = np.zeros((d, d), int)
     for entry, (i, j) in enumerate(combinations_with_replacement(range(d), 2)):
         at[i, j] = at[j, i] = entry

@@ -20,6 +20,7 @@ from decomp.arrays import Array, Index
 from decomp.errors import EmptyClassError, ShapeError, SolverError
 from decomp.shapes.base import CVXPY_LOCK
 from decomp.solvers.conic import Cones, Conic, balance, rescaled
+from decomp.solvers.dense_cones import solve_dense_cones, suits
 
 # OSQP swaps the process's Ctrl-C handler for a solve; two at once would never put it back.
 _OSQP_LOCK = threading.Lock()
@@ -165,6 +166,8 @@ def _attempts(
         yield f"OSQP {result.info.status}", result.x, conic.slack(result.x), result.y
     elif solver not in ("auto", "clarabel") and conic.dims.is_quadratic:
         yield from _named(conic, solver)
+    elif solver == "auto" and suits(conic) and (point := solve_dense_cones(conic)):
+        yield "dense interior point", *point
     cones = dims_to_solver_cones(conic.dims)
     for options in _CLARABEL_ATTEMPTS:
         settings = clarabel.DefaultSettings()

@@ -117,6 +117,8 @@ class SurfaceBlock(Block):
 class PenalisedBlock(Block):
     """A penalised spline or surface under constraints. `beta` holds its last coefficients."""
 
+    _last: tuple[Array, Array, Array] | None = None
+
     def __init__(self, slot: Slot, L: Array, exact: bool, total: float) -> None:
         super().__init__(slot, L, exact, total)
         self.features = features = slot.features
@@ -135,7 +137,14 @@ class PenalisedBlock(Block):
             at, penalty = np.append(np.arange(len(b)), 0), np.append(penalty, 0.0)
             G, b, T = G[np.ix_(at, at)], b[at], np.pad(T, ((0, 0), (0, 1)))
         H = G + np.diag(penalty + 1e-10 * self.total)
-        solved = self.program.solve_quadratic(H, b, [self.L], [T])
+        # A sweep that only confirms the last one poses the same problem, but for rounding.
+        problem, L = np.append(H, b), self.L.copy()
+        last = self._last
+        if not (
+            last and (L == last[1]).all() and np.allclose(problem, last[0], 0, 1e-14 * h.sum())
+        ):
+            last = self._last = problem, L, self.program.solve_quadratic(H, b, [L], [T])
+        solved = last[2]
         self.beta, self.name = solved[: len(self.penalty)], self.program.name
         self.cost = float(penalty @ solved**2)
         return self.design.times(self.beta) + solved[len(self.penalty) :].sum() * T[0, 0]
