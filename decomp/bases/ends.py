@@ -10,6 +10,7 @@ from decomp.bases.curve import Curve
 WIDE = 1 / 20  # share of the range of x, from which a gap counts
 _WINDOW = 1 / 5  # share of the range, for each degree, on which a tail is fitted
 _PROBES = (np.arange(100) + 0.5) / 100  # within a window
+_ACROSS = np.linspace(0, 1, 200)[1:-1]  # a gap
 
 
 def steady_terms(curve: Curve, side: int, degree: int) -> Array:
@@ -35,15 +36,14 @@ def _fitter(degree: int) -> Array:
 
 def without_swings(curve: Curve, x: Array) -> Curve:
     """The curve, but straight across each wide gap in sorted x where it strays from its range."""
-    gaps = [x[j : j + 2] for j in np.flatnonzero(x[1:] - x[:-1] > WIDE * (x[-1] - x[0]))]
-    if not gaps:
+    widths = x[1:] - x[:-1]
+    (gaps,) = (widths > WIDE * (x[-1] - x[0])).nonzero()
+    if not len(gaps):
         return curve
-    f = curve(x)
-    low, high = f.min() - np.ptp(f) / 4, f.max() + np.ptp(f) / 4
-    for a, b in gaps:
-        inside = curve(np.linspace(a, b, 200))
-        if inside.min() < low or inside.max() > high:
-            curve = _bridged(curve, np.array([a, b]))
+    f = curve(np.concatenate([x, (x[gaps, None] + widths[gaps, None] * _ACROSS).ravel()]))
+    low, high, inside = f[: len(x)].min(), f[: len(x)].max(), f[len(x) :].reshape(len(gaps), -1)
+    for j in gaps[np.abs(inside - (low + high) / 2).max(axis=1) > 0.75 * (high - low)]:
+        curve = _bridged(curve, x[j : j + 2])
     return curve
 
 

@@ -83,7 +83,9 @@ def _whitening(centred: Array) -> Array:
     return axes.T / np.where(spread > FLAT, spread, 1.0)
 
 
-def _start(misfit: Misfit, u: Array, x: Array, curvature: Array, bounds: Array, room: Array) -> Iterate:
+def _start(
+    misfit: Misfit, u: Array, x: Array, curvature: Array, bounds: Array, room: Array
+) -> Iterate:
     """A flat function, with rows for each point's neighbours and for the bounds on its slope."""
     n, d = u.shape
     near = KDTree(u).query(u, min(NEIGHBOURS + 1, n))[1][:, 1:]

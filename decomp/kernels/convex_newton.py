@@ -75,9 +75,7 @@ class NewtonSystem:
         slack, dual = np.append(z.slack, misfit.slack), np.append(z.dual, misfit.dual)
         weight, w = 1 / (z.slack / z.dual + DAMPING), np.append(misfit.curvature, ANCHOR_WEIGHT)
         hold = 1 / np.sqrt(1 + np.einsum("ia,ia->i", z.b, z.b))
-        q, inverse = _eliminate(
-            first, z.j, z.step, weight, w, gap * hold + LEAST_RIDGE, matrix
-        )
+        q, inverse = _eliminate(first, z.j, z.step, weight, w, gap * hold + LEAST_RIDGE, matrix)
         factor = cho_factor(matrix.T, lower=True, overwrite_a=True, check_finite=False)
 
         def solve(centring: Array, ridge: float) -> tuple[float, tuple[Array, ...]]:

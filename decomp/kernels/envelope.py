@@ -9,12 +9,35 @@ LEAF = 8
 
 
 def tree_order(x: Array) -> Index:
-    """An order of points in the unit box in which halves, quarters and so on are compact."""
-    n, d = x.shape
-    order = np.arange(n)
-    for level in range(_depth(n)):
-        order = order[np.argsort((np.arange(n) << level) // n + x[order, level % d] / 4)]
+    """An order of points in which halves, quarters and so on are compact."""
+    order, columns = np.arange(len(x)), x.T.astype(float, order="C")
+    for level in range(_depth(len(x))):
+        _halve(columns, order, level)
     return order
+
+
+@kernel
+def _halve(columns: Array, order: Index, level: int) -> None:
+    """Split each part of this level at its median in one column, by Hoare's selection."""
+    d, n = columns.shape
+    key, halves = columns[level % d], 2 << level
+    for part in range(0, halves, 2):
+        low, middle = -(-part * n // halves), -(-(part + 1) * n // halves)
+        high = -(-(part + 2) * n // halves) - 1
+        while low < high:
+            # A scrambled choice of pivot, since sorted and folded columns are common.
+            pivot, i, j = key[low + (low + high) * 40503 % (high - low + 1)], low, high
+            while i <= j:
+                while key[i] < pivot:
+                    i += 1
+                while key[j] > pivot:
+                    j -= 1
+                if i <= j:
+                    order[i], order[j] = order[j], order[i]
+                    for a in range(d):
+                        columns[a, i], columns[a, j] = columns[a, j], columns[a, i]
+                    i, j = i + 1, j - 1
+            low, high = (i if j < middle else low), (j if middle < i else high)
 
 
 class Envelope:

@@ -31,11 +31,14 @@ class MonotoneProjection:
         gain = w * (y - level)
         bounds = np.array([[y.min(), y.max()]])
         resolution = RESOLUTION * np.abs(bounds).max()
+        y, w = y.copy(), w.copy()  # they move with their points, so memory is read in order
         self._cut.restart()
         while len(groups):
             upper = self._cut(points, groups, gain)
             groups, bounds = _split(y, w, upper, resolution, points, groups, bounds, level, gain)
-        return level
+        fitted = np.empty(n)
+        fitted[points] = level
+        return fitted
 
 
 @kernel
@@ -50,10 +53,11 @@ def _split(
     level: Array,
     gain: Array,
 ) -> tuple[Index, Array]:
-    """Divide each group at its cut; update `points`, `level` and `gain`; return the new groups."""
+    """Divide each group at its cut; reorder or update each array by point; return the groups."""
     new_groups = np.empty((2 * len(groups), 2), np.int64)
     new_bounds = np.empty((2 * len(groups), 2))
-    sides = np.empty((2, len(y)), np.int64)
+    longest = (groups[:, 1] - groups[:, 0]).max()
+    later, later_y, later_w = np.empty(longest, np.int64), np.empty(longest), np.empty(longest)
     count, mass, total = np.empty(2, np.int64), np.empty(2), np.empty(2)
     size = 0
     for group in range(len(groups)):
@@ -62,20 +66,25 @@ def _split(
             count[side], mass[side], total[side] = 0, 0.0, 0.0
         for k in range(start, stop):
             side = int(upper[k])
-            sides[side, count[side]] = points[k]
             count[side] += 1
-            mass[side] += w[points[k]]
+            mass[side] += w[k]
             total[side] += gain[k]
         if min(count[0], count[1]) == 0 or total[1] / mass[1] - total[0] / mass[0] <= resolution:
             continue
-        middle = level[points[start]]
+        middle, kept, moved = level[start], start, 0
+        for k in range(start, stop):
+            later[moved], later_y[moved], later_w[moved] = points[k], y[k], w[k]
+            points[kept], y[kept], w[kept] = points[k], y[k], w[k]
+            moved += upper[k]
+            kept += not upper[k]
+        for k in range(moved):
+            points[kept + k], y[kept + k], w[kept + k] = later[k], later_y[k], later_w[k]
         for side in range(2):
             # Bounds keep rounding from putting two levels out of order.
             low, high = (middle, bounds[group, 1]) if side else (bounds[group, 0], middle)
             mean = min(max(middle + total[side] / mass[side], low), high)
-            for k in range(count[side]):
-                i = sides[side, k]
-                points[start + k], level[i], gain[start + k] = i, mean, w[i] * (y[i] - mean)
+            for k in range(start, start + count[side]):
+                level[k], gain[k] = mean, w[k] * (y[k] - mean)
             new_groups[size, 0], new_groups[size, 1] = start, start + count[side]
             new_bounds[size, 0], new_bounds[size, 1] = low, high
             size += count[side] > 1

@@ -5,6 +5,7 @@ from numba.cpython.unsafe.numbers import leading_zeros
 from numpy.typing import NDArray
 
 from decomp.kernels.jit import inlined, kernel
+from decomp.kernels.sorting import sorted_by
 
 ONE = np.uint64(1)
 DEPTH = 5  # of the 64-way tree of bits: room for 2^30 points
@@ -15,8 +16,8 @@ class StaircaseCut:
 
     def __init__(self, x: NDArray) -> None:
         n = len(x)
-        self._rank = np.empty(n, np.int64)
-        self._rank[np.argsort(x[:, -1], kind="stable")] = np.arange(n)
+        self._rank = np.empty(n, np.int32)
+        self._rank[sorted_by(x[:, -1], x[:, 0])[0]] = np.arange(n)  # ties keep their order
         self._tree = np.zeros((DEPTH, n // 64 + 1), np.uint64)
 
     def restart(self) -> None:
@@ -35,11 +36,13 @@ def _sweep(
     # maximum flow. Right to left, the staircase rises past each loss not paid from above it.
     upper = np.zeros(len(points), np.bool_)
     unspent = np.empty(len(rank))
-    paid_from = np.empty(len(points), np.int64)
+    paid_from, ranks = np.empty(len(points), np.int32), np.empty(len(points), np.int32)
     for group in range(len(groups)):
         start, stop = groups[group, 0], groups[group, 1]
         for k in range(start, stop):
-            r = rank[points[k]]
+            ranks[k] = rank[points[k]]
+        for k in range(start, stop):
+            r = np.int64(ranks[k])
             if gain[k] > 0:
                 unspent[r] = gain[k]
                 _insert(tree, r)
@@ -55,7 +58,7 @@ def _sweep(
             paid_from[k] = r
         step = 0
         for k in range(stop - 1, start - 1, -1):
-            r = rank[points[k]]
+            r = np.int64(ranks[k])
             upper[k] = paid_from[k] >= step
             if not upper[k]:
                 step = max(step, r + 1)

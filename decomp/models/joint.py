@@ -47,9 +47,10 @@ class Cloud:
         frame = Frame.of(X, y)
         u = frame.standard(np.column_stack(X.values))
         order, at = lexical_order(list(u.T[::-1])), np.empty(len(u), np.intp)
-        new = np.append(True, (u[order[1:]] != u[order[:-1]]).any(axis=1))
+        u = u.take(order, axis=0)
+        new = np.append(True, (u[1:] != u[:-1]).any(axis=1))
         at[order] = np.cumsum(new) - 1
-        return Cloud(rows, frame, u[order[new]], at)
+        return Cloud(rows, frame, u.compress(new, axis=0), at)
 
     def stage(self, found: Trace) -> JointStage:
         return pose(found, self.frame, self.x, self.rows.loss, self.rows.settings.solver)

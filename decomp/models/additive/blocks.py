@@ -141,7 +141,7 @@ class PenalisedBlock(Block):
         problem, L = np.append(H, b), self.L.copy()
         last = self._last
         if not (
-            last and (L == last[1]).all() and np.allclose(problem, last[0], 0, 1e-14 * h.sum())
+            last and (last[1] == L).all() and np.allclose(problem, last[0], 0, 1e-14 * h.sum())
         ):
             last = self._last = problem, L, self.program.solve_quadratic(H, b, [L], [T])
         solved = last[2]

@@ -25,7 +25,7 @@ class MonotoneEngine(JointEngine):
     def _projection(self) -> tuple[MonotoneProjection, Index]:
         rising = self.x * self.signs
         order = np.arange(len(rising)) if self.signs.min() > 0 else np.lexsort(rising.T[::-1])
-        return MonotoneProjection(rising[order]), order
+        return MonotoneProjection(rising.take(order, axis=0)), order
 
     def solve(self, y: Array, w: Array, L: Array) -> tuple[Array, Array]:
         (project, order), shift = self._projection, self.stage.shift(self.x, L)
@@ -36,7 +36,7 @@ class MonotoneEngine(JointEngine):
 
     def surface(self, c: Array, w: Array, L: Array) -> Surface:
         rows, g = self.leaves, c + self.stage.shift(self.x, L)
-        staircase = Staircase.through(self.x[rows], g[rows], w[rows], self.signs)
+        staircase = Staircase.through(self.x.take(rows, axis=0), g[rows], w[rows], self.signs)
         if all(isinstance(r.by, Ramp) for r in self.stage.relaxations) and (L >= 0).all():
             return Shifted(staircase, self.stage, L, (c.min(), c.max()))  # clipping keeps the class
         return Shifted(staircase, self.stage, L)

@@ -1,10 +1,11 @@
+import cvxpy as cp
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
-from decomp import Bounded, C, Convex, Monotone, Positive, ShapeRegressor, SolverError
+from decomp import Bounded, C, Convex, Monotone, Positive, Quantile, ShapeRegressor, SolverError
 from decomp.kernels import convex
 from tests.joint_support import cloud, clouds, convex_reference, pairs_around
 from tests.support import fitted
@@ -119,3 +120,21 @@ def test_a_loss_that_does_not_settle_on_too_many_rows_says_so(monkeypatch):
     monkeypatch.setattr(convex, "MAX_ITERATIONS", 2)
     with pytest.raises(SolverError, match="did not settle"):
         ShapeRegressor(Convex(), loss="absolute").fit(*cloud(600))
+
+
+@pytest.mark.parametrize("design", ["uniform", "lattice", "skewed"])
+@pytest.mark.parametrize(("bend", "L", "q"), [(1, 0.0, 0.5), (-1, 0.0, 0.9), (1, 5.0, 0.2)])
+def test_a_quantile_has_the_least_loss_without_reweighting(design, bend, L, q):
+    X, y, w = cloud(30, design=design)
+    y[0] += 1e3
+    shape = Convex().relax(L=L) if L else Convex() if bend > 0 else -Convex()
+    loss = Quantile(q)
+    model = ShapeRegressor(shape, loss=loss).fit(X, y, w)
+    i, j = np.nonzero(~np.eye(len(X), dtype=bool))
+    f, b = cp.Variable(len(y)), cp.Variable(X.shape)
+    g = bend * f + L * (X**2).sum(axis=1) / 2
+    planes = g[i] + cp.sum(cp.multiply(b[i], X[j] - X[i]), axis=1) <= g[j]
+    cost = w @ cp.maximum(q * (y - f), (q - 1) * (y - f))
+    least = cp.Problem(cp.Minimize(cost), [planes]).solve(cp.HIGHS)
+    assert w @ loss.score(y, model.predict(X)) == pytest.approx(least, abs=1e-5)
+    assert "reweighted" not in str(model.summary())
