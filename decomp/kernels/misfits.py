@@ -65,17 +65,17 @@ class Pinball:
 
     @property
     def curvature(self) -> Array:
-        return np.bincount(self.at, self._weight) + _PROXIMAL
+        return self._by_point(self._weight) + _PROXIMAL
 
     def pull(self, f: Array) -> Array:
         s, t = self.dual.reshape(2, -1)
-        return np.bincount(self.at, self.q * t - (1 - self.q) * s)
+        return self._by_point(self.q * t - (1 - self.q) * s)
 
     def error(self, f: Array) -> float:
         return float((np.abs(self._excess(f, self.slack)) / (1 + np.abs(self.y))).max())
 
     def force(self, f: Array, centring: Array) -> Array:
-        return np.bincount(self.at, self._push(f, centring))
+        return self._by_point(self._push(f, centring))
 
     def dual_change(self, f: Array, df: Array, centring: Array) -> Array:
         change = self._push(f, centring) - self._weight * df[self.at]
@@ -87,6 +87,9 @@ class Pinball:
     @property
     def _weight(self) -> Array:
         return 1 / ((self.slack / self.dual).reshape(2, -1).sum(axis=0) + DAMPING)
+
+    def _by_point(self, values: Array) -> Array:
+        return np.asarray(np.bincount(self.at, values), float)
 
     def _push(self, f: Array, centring: Array) -> Array:
         return self._weight * self._excess(f, self.slack + centring / self.dual)

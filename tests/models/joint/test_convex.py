@@ -124,7 +124,8 @@ def test_a_loss_that_does_not_settle_on_too_many_rows_says_so(monkeypatch):
 
 @pytest.mark.parametrize("design", ["uniform", "lattice", "skewed"])
 @pytest.mark.parametrize(("bend", "L", "q"), [(1, 0.0, 0.5), (-1, 0.0, 0.9), (1, 5.0, 0.2)])
-def test_a_quantile_has_the_least_loss_without_reweighting(design, bend, L, q):
+def test_a_quantile_has_the_least_loss_without_reweighting(design, bend, L, q, monkeypatch):
+    monkeypatch.delattr("decomp.solvers.joint.choose.minimise")
     X, y, w = cloud(30, design=design)
     y[0] += 1e3
     shape = Convex().relax(L=L) if L else Convex() if bend > 0 else -Convex()
@@ -137,4 +138,3 @@ def test_a_quantile_has_the_least_loss_without_reweighting(design, bend, L, q):
     cost = w @ cp.maximum(q * (y - f), (q - 1) * (y - f))
     least = cp.Problem(cp.Minimize(cost), [planes]).solve(cp.HIGHS)
     assert w @ loss.score(y, model.predict(X)) == pytest.approx(least, abs=1e-5)
-    assert "reweighted" not in str(model.summary())
