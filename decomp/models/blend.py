@@ -30,7 +30,7 @@ class Blend(Model):
 
     @property
     def names(self) -> list[str]:
-        names = [repr(candidate) for candidate in self.candidates]
+        names = [str(candidate) for candidate in self.candidates]
         return [f"{name} #{j + 1}" if name in names[:j] else name for j, name in enumerate(names)]
 
     @property
@@ -73,6 +73,7 @@ class Blend(Model):
             path if len(path := model.path) else pd.DataFrame({"L": [0.0], "loss": [loss]})
             for model, loss in zip(self.models, self.losses, strict=True)
         ]
+        frames = [frame.rename(columns={"candidate": "within"}) for frame in frames]
         joined = pd.concat(frames, keys=self.names, names=["candidate"])
         return joined.reset_index("candidate").reset_index(drop=True)
 
@@ -92,6 +93,10 @@ class Blend(Model):
         return pd.DataFrame({"f": self.predict(X), **shares})
 
     def facts(self) -> dict[str, Any]:
+        if len(self.models) == 1:
+            return {
+                k: v for k, v in self.models[0].facts().items() if self.measured or "loss" not in k
+            }
         used, how = (
             np.count_nonzero(self.weights),
             "held-out rows" if self.measured else "Mallows' Cp",
@@ -105,5 +110,5 @@ class Blend(Model):
         table = pd.DataFrame({"candidate": self.names, "weight": self.weights})
         if (L := self.L).index.nlevels == 1:
             table["L"] = L.to_numpy()
-        table["held-out loss"] = self.losses
-        return table.sort_values(["weight", "held-out loss"], ascending=[False, True])
+        table[label := "held-out loss" if self.measured else "estimated loss"] = self.losses
+        return table.sort_values(["weight", label], ascending=[False, True])

@@ -255,7 +255,7 @@ class _Mixture:
             )  # fmt: skip
             sums.append(Sum(0.0, (fitted,), alone=True, rows=rows))
             losses.append(search.loss_at_best)
-        candidates = tuple(member.candidate for member in self.members)
+        candidates = tuple(member.name for member in self.members)
         return Blend(candidates, tuple(sums), self.weights, np.array(losses), measured=False)
 
 

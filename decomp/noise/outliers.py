@@ -30,6 +30,7 @@ def excess(residuals: Array) -> Array | None:
 
 def winsorised(y: Array) -> Array:
     """y along x, drawn in to three typical distances from its running median. Jumps stay."""
-    centre = median_filter(y, 7, mode="mirror")
+    # The longest run of outliers that chance gives grows as log n.
+    centre = median_filter(y, min(2 * int(np.log(len(y))) + 5, len(y) // 4 * 2 + 1), mode="mirror")
     reach = 3 * np.quantile(np.abs(y - centre), 0.75)
     return y.clip(centre - reach, centre + reach)

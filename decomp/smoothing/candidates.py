@@ -32,6 +32,17 @@ class Member:
     candidate: Smooth
     fit: SplineFit
     tried: Sequence[SplineFit] = ()
+    note: str = ""
+
+    @property
+    def name(self) -> str:
+        if self.fit.L != _POLYNOMIAL or self.candidate.k > 2:
+            return f"{self.candidate!r}{self.note}"
+        return (
+            ("a constant", "a line")[self.candidate.k - 1]
+            + " with jumps" * self.candidate.jumps
+            + self.note
+        )
 
     @property
     def spent(self) -> float:
@@ -123,7 +134,11 @@ class Smoother:
         usable = [c for c in candidates if c.k <= max(len(self.sample) // 2, 1)]
         found = [pilot, *map(self.member, usable)]
         # The likelihood of a high order undersmooths a curve that is smoother still.
-        stiffer = [self.member(m.candidate, 0.75 * m.fit.L) for m in found if m.candidate.k == 4]
+        stiffer = [
+            replace(self.member(m.candidate, 0.75 * m.fit.L), note=", stiffer")
+            for m in found
+            if m.candidate.k == 4
+        ]
         polynomials = [self.member(Smooth(k, jumps), 0.0) for k in (1, 2)]
         return found + stiffer + polynomials + (self._staircases() if self.jumps else [])
 
@@ -143,7 +158,9 @@ class Smoother:
         for k in (1, 2):
             if len(self.sample) > 12 and (more := find_shifts(self.sample, known, k, self.noise)):
                 path = Bandwidths(Target(self.sample, known + more, self.noise), k)
-                members.append(Member(Smooth(k, jumps=True), path.at(_POLYNOMIAL)))
+                members.append(
+                    Member(Smooth(k, jumps=True), path.at(_POLYNOMIAL), note=", small ones too")
+                )
         return members
 
     def _bandwidths(self, k: int, jumps: bool, kinks: bool, ranked: bool) -> Bandwidths:

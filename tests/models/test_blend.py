@@ -146,3 +146,16 @@ def test_a_small_shift_that_only_all_the_rows_show_is_found():
     flow = nile.load_pandas().data
     before, after = ShapeRegressor().fit(flow["year"], flow["volume"]).predict([1896, 1901])
     assert before - after > 200
+
+
+@pytest.mark.parametrize("loss", ["huber", "absolute"])
+def test_a_robust_default_ignores_outliers_that_happen_to_be_neighbours(loss):
+    for seed in range(12):
+        x, y = noisy(lambda x: np.sin(6 * x), 300, 0.15, seed)
+        y[:30] += np.random.default_rng(seed).uniform(2, 5, 30)
+        assert np.abs(fitted(None, x, y, at=GRID, loss=loss) - np.sin(6 * GRID)).max() < 0.6
+
+
+def test_a_blend_within_a_list_has_a_path():
+    model = ShapeRegressor([F(1), Smooth()]).fit(*noisy(np.sin, 60))
+    assert set(model.path_["candidate"]) == {"F(1)", "Smooth(2)"}

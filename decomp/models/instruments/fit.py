@@ -60,7 +60,9 @@ def fit_instrumented(
     model = _stacked(shapes, tasks, fits) if listed else fits[0][0]
     names = rows.given.X.names
     exogenous = [names[j] for j in used if j not in endogenous]
-    return InstrumentedModel(model, strength, [names[j] for j in excluded], exogenous, rows.order, space)
+    return InstrumentedModel(
+        model, strength, [names[j] for j in excluded], exogenous, rows.order, space
+    )
 
 
 def _rows(
