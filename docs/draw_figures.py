@@ -1,54 +1,52 @@
-"""Draw the README's picture, the catalogue and the gallery: python docs/draw_figures.py"""
+"""Run the manual's examples, and save their pictures and output: python docs/draw_figures.py [PAGE ...]
 
+A text block that follows a Python block is what that block prints. A picture that follows either is
+the block's `figure`.
+"""
+
+import contextlib
+import io
+import re
+import sys
+import tempfile
 from pathlib import Path
 
 import matplotlib.pyplot as plt
-import numpy as np
-from gallery_examples import CURVES, SURFACES, example
+from matplotlib.figure import Figure
+from PIL import Image
 
-from decomp import Bounded, C, F, Periodic, ShapeRegressor, Sigma, Through
+DOCS = Path(__file__).resolve().parent
+EXAMPLE = re.compile(
+    r"^(?P<block>```python\n(?P<code>.*?)^```\n)"
+    r"(?P<output>\n```text\n.*?^```\n)?"
+    r"(?P<picture>\n!\[[^\]]*\]\((?P<path>[^)]*)\)\n)?",
+    re.M | re.S,
+)
 
-FOLDER = Path(__file__).with_name("figures")
-EXAMPLES = {
-    "C(1)": (C(1), lambda x: np.tanh(8 * x - 4)),
-    "C(1) & -C(2) & Through(0, 0)": (C(1) & -C(2) & Through(0, 0), lambda x: 2 * np.sqrt(x)),
-    "F(1)": (F(1), lambda x: 1.5 * np.ceil(3 * x) - 4 * x),
-    "F(2)": (F(2), lambda x: 2 * np.abs(np.sin(5 * x))),
-    "Sigma(3)": (Sigma(3), lambda x: np.sin(8 * x)),
-    "F(2) & Bounded(0, 1)": (F(2) & Bounded(0, 1), lambda x: (0.5 + np.sin(7 * x)).clip(0, 1)),
-    "Sigma(2) & Periodic(0.4)": (Sigma(2) & Periodic(0.4), lambda x: np.cos(5 * np.pi * x)),
-    "a peak at 0.4, by between": (
-        C(1).between(None, 0.4) & -C(1).between(0.4, None),
-        lambda x: 2 * np.exp(-8 * np.abs(x - 0.4)),
-    ),
-}
+
+def save(figure: Figure, path: Path) -> None:
+    """With a palette, which makes the file a third of the size."""
+    figure.savefig(image := io.BytesIO(), dpi=90)
+    Image.open(image).convert("RGB").quantize(255, Image.Quantize.MAXCOVERAGE).save(path)
+    plt.close("all")
+
+
+def refresh(page: Path) -> None:
+    namespace = {"__name__": "__main__"}
+
+    def run(example: re.Match) -> str:
+        with contextlib.redirect_stdout(io.StringIO()) as printed:
+            exec(compile(example["code"], page.name, "exec"), namespace)
+        if example["picture"]:
+            save(namespace.pop("figure"), page.parent / example["path"])
+        lines = "".join(line.rstrip() + "\n" for line in printed.getvalue().splitlines())
+        output = f"\n```text\n{lines}```\n" if example["output"] else ""
+        return example["block"] + output + (example["picture"] or "")
+
+    with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(scratch):
+        page.write_text(EXAMPLE.sub(run, page.read_text("utf-8")), "utf-8")
+
 
 if __name__ == "__main__":
-    rng = np.random.default_rng(0)
-    x = rng.uniform(0, 1, 600)
-    y = rng.normal(0.5 * np.cos(5 * x) + (x > 0.55), 0.12)
-    ShapeRegressor(F(1)).fit(x, y).plot(interval=None).savefig(FOLDER / "idea.png", dpi=90)
-
-    figure, axes = plt.subplots(2, 4, figsize=(12, 4.6), layout="constrained")
-    x, grid = rng.uniform(0, 1, 250), np.linspace(0, 1, 1000)
-    for ax, (title, (shape, truth)) in zip(axes.flat, EXAMPLES.items(), strict=True):
-        y = rng.normal(truth(x), 0.2)
-        ax.plot(x, y, ".", c="0.7", ms=4)
-        ax.plot(grid, ShapeRegressor(shape).fit(x, y).predict(grid), lw=2)
-        ax.set(title=title, xticks=[], yticks=[])
-    figure.savefig(FOLDER / "classes.png", dpi=90)
-
-    figure, axes = plt.subplots(5, 4, figsize=(12, 11.5), layout="constrained")
-    for ax, title in zip(axes.flat, CURVES | SURFACES, strict=True):
-        shape, x, y = example(title, 250 if title in CURVES else 600)
-        model, grid = ShapeRegressor(shape).fit(x, y), np.linspace(x.min(0), x.max(0), 400)
-        if title in SURFACES:
-            a, b = np.meshgrid(*grid[::4].T)
-            f = model.predict(np.column_stack([a.ravel(), b.ravel()]))
-            ax.contourf(a, b, f.reshape(a.shape), 12, cmap="Blues")
-        else:
-            grid = np.unique(x) if "groups" in title else grid
-            ax.plot(x, y, ".", c="0.7", ms=4)
-            ax.plot(grid, model.predict(grid), "o" if "groups" in title else "-", lw=2)
-        ax.set(title=title, xticks=[], yticks=[])
-    figure.savefig(FOLDER / "gallery.png", dpi=80)
+    for page in [Path(name).resolve() for name in sys.argv[1:]] or sorted(DOCS.rglob("*.md")):
+        refresh(page)
