@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-PAGE = Path(__file__).with_name("gallery.md").read_text(encoding="utf-8")
+PAGE = (Path(__file__).parent / "guides" / "gallery.md").read_text(encoding="utf-8")
 BLOCKS = re.findall(r"^```python\n(.*?)^```", PAGE, re.M | re.S)[:-1]
 
 # The class, for x in units of a and y in units of b; and the truth on [0, 1].
