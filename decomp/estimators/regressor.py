@@ -19,21 +19,24 @@ from decomp.settings import fitting
 
 
 class ShapeRegressor(RegressorMixin, TermPredictor):
-    """Regression in a class of functions, with its L chosen on held-out data.
+    """Regression with a free shape, a known shape, or a sum of terms.
 
     Parameters
     ----------
-    shape : Shape, list of Shape, or sum of terms, optional
-        One class gives a member of that class. A list is combined by held-out predictions. A sum
-        such as ``F(1).on("age") + C(2).on("dose")`` is an additive model. By default the order,
-        direction and L are all learned, for each column.
+    shape : Shape, sum of terms, or list of either, optional
+        The default, ``Auto()``, learns a curve for each column, and which pairs interact. A class
+        such as ``F(1)`` gives a member of that class, and ``Auto() & C(1)`` a smooth one. A sum
+        such as ``Smooth().on("age") + C(2).on("dose")`` has a shape for each term. A list gives a
+        mean of its fits, weighted by their held-out predictions.
     loss : str or Loss
         "squared", "absolute", "huber", "poisson", "binomial", "gamma", ``Quantile(q)``,
-        ``Huber(k, sigma)``, ``Tweedie(power)`` or your own `Loss`.
-        It also scores the held-out rows. With "poisson", the class is that of the log rate.
+        ``Huber(k, sigma)``, ``Tweedie(power)`` or your own `Loss`. It also scores the held-out
+        rows. The shape describes the log of the mean under "poisson", "gamma" and `Tweedie`, and
+        the log-odds under "binomial".
     cv : int, "half" or splitter
         A count of folds, interleaved along sorted x; one random half split; or any scikit-learn
-        splitter, which sees the rows in your order.
+        splitter, which sees the rows in your order. `Auto` and `Smooth` are tuned by restricted
+        likelihood, so `cv`, `refit` and `selector` do not affect them.
     correlation : "auto", None or a column
         Where to look for noise that is correlated between neighbouring rows. "auto" looks along a
         table's date column, or else along x if there is one column. None takes the noise to be
@@ -45,7 +48,7 @@ class ShapeRegressor(RegressorMixin, TermPredictor):
         simplest fit within a standard error of the best. A function gets the mean loss of each
         candidate (rows, increasing) in each fold (columns), and returns a row.
     solver : str
-        "auto" takes an exact kernel where there is one, and searches L on binned rows. Any solver
+        "auto" takes a compiled solver where there is one, and searches L on binned rows. Any solver
         that cvxpy has installed, such as "clarabel" or "osqp", gets the full cvxpy problem.
     extrapolate : {"auto", "constant", "linear", "raise"}
         What to predict outside the data. "auto" keeps a declared shape (constant for a monotone
@@ -62,6 +65,8 @@ class ShapeRegressor(RegressorMixin, TermPredictor):
     L_ : float
         The chosen L, in the data's units; 0 for a class without one. A class with several gives an
         array, and a model with several candidates or terms a Series.
+    tuned_ : Series
+        Each constant that was tuned or fixed, by name.
     path_ : DataFrame
         Each `L` that was tried, and its mean held-out `loss`.
 
@@ -120,10 +125,10 @@ class ShapeRegressor(RegressorMixin, TermPredictor):
         Parameters
         ----------
         X : array, Series or DataFrame of shape (n,) or (n, d)
-            Numbers, dates or durations, from NumPy, pandas, polars or Arrow.
+            Numbers, dates, durations, text or categories, from NumPy, pandas, polars or Arrow.
         y : array of shape (n,)
         sample_weight : array of shape (n,), optional
-            Non-negative. Only their ratios matter.
+            Non-negative. Only their ratios matter, but in a frequency table they are counts.
         groups : array of shape (n,), optional
             Labels of rows that share their noise, such as those of one site or subject. Folds keep
             them together, and penalties, intervals and tests allow for it.

@@ -50,7 +50,7 @@ class Monotone(JointShape):
     """The functions that rise, or fall, in each column while the others are held.
 
     ``Monotone().relax()`` is the class of f for which ``f + L_1 x_1 + ... + L_d x_d`` is monotone.
-    It holds every Lipschitz function.
+    It holds every Lipschitz function. ``Auto() & Monotone()`` gives a smoother monotone fit.
 
     Parameters
     ----------

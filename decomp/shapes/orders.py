@@ -18,6 +18,8 @@ from decomp.shapes.relaxation import Power
 class C(Shape):
     """The k-monotone functions, whose derivative of order k is non-negative.
 
+    Alone, it gives the exact least-squares fit. ``Auto() & C(k)`` is smooth, and more accurate.
+
     Parameters
     ----------
     k : int
