@@ -55,7 +55,8 @@ def _advanced(
 
     def solve(aim: Array) -> tuple[float, Array, Array, Array]:
         """The step whose scaled changes in s and z add up to `aim`, and the room for it."""
-        dx, dz = np.zeros_like(x), (aim + excess).ravel()
+        dx: Array = np.zeros(len(x))
+        dz: Array = (aim + excess).ravel()
         for _ in range(2):  # the second pass recovers digits that the normal equations lose
             change = cho_solve(factor, -dual - P @ dx - dz @ B)
             dx, dz = dx + change, dz + B @ change
