@@ -210,8 +210,10 @@ class Tweedie(Likelihood):
         return {1: "Poisson", 2: "gamma"}.get(self.power, f"Tweedie({self.power:g})")  # type: ignore[call-overload]
 
     def _score(self, y: Array, f: Array) -> Array:
-        a, b = (_grown(f.clip(-300, 300), 1 + j - self.power, np.exp) for j in (0, 1))
-        return 2 * (b - y * a)
+        f = np.minimum(np.maximum(f, -300.0), 300.0)
+        if self.power == 1:
+            return 2 * (np.exp(f) - y * f)
+        return 2 * (_grown(f, 2 - self.power, np.exp) - y * _grown(f, 1 - self.power, np.exp))
 
 
 def _grown(f: Any, rate: float, exp: Callable[[Any], Any]) -> Any:

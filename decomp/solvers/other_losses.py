@@ -41,9 +41,10 @@ class ReweightedEngine(Engine):
         ends = self.sample.tie_ends if self.sample.tied else None
 
         def solve(z: Array, h: Array) -> tuple[Curve, Array]:
-            pooled = Sample(x, z, h / h.mean())
+            mean = h.sum() / len(h)
+            pooled = Sample(x, z, h / mean)
             # Near f the loss is h (z - f)^2 / 2.
-            self.squared.penalty_scale = 2 / h.mean() * self._exchange
+            self.squared.penalty_scale = 2 / mean * self._exchange
             self.squared.update(pooled if ends is None else pooled.pooled(ends=ends))
             curve = self.squared.fit(L)
             return curve, curve(x)

@@ -107,7 +107,9 @@ def _interior_point(
 
 def _within(gap: float, tolerance: float, loss: Loss, y: Array, f: Array) -> bool:
     """Precise data need more digits. Each row's loss is capped, or outliers would hide them."""
-    return gap <= tolerance and gap <= 10 * tolerance * np.abs(loss.score(y, f)).clip(0, 1).mean()
+    if gap > tolerance:
+        return False
+    return bool(gap * len(y) <= 10 * tolerance * np.minimum(np.abs(loss.score(y, f)), 1.0).sum())
 
 
 def _length(*shrinkage: float) -> float:
