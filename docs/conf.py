@@ -1,10 +1,13 @@
 """The manual as a site: sphinx-build -W docs site"""
 
-from importlib.metadata import version as installed
+import tomllib
+from pathlib import Path
 from typing import Any
 
 project = "decomp"
-release = installed("shape-decomp")
+release = tomllib.loads((Path(__file__).parents[1] / "pyproject.toml").read_text())["project"][
+    "version"
+]
 
 extensions = ["myst_parser", "sphinx.ext.autodoc", "sphinx.ext.napoleon"]
 myst_enable_extensions = ["dollarmath"]
@@ -16,6 +19,8 @@ napoleon_google_docstring = False
 napoleon_use_ivar = True
 napoleon_use_rtype = False
 default_role = "literal"
+strip_signature_backslash = True  # or `L_` loses its underscore
+smartquotes = False  # options are written as "auto"
 
 html_theme = "furo"
 html_title = f"decomp {release}"
