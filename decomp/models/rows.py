@@ -145,7 +145,9 @@ class Rows:
         numeric = [j for j in self.positions if X.columns[j].kind != "categories"]
         if not numeric or len(np.unique(self.column(numeric[0]))) > 0.9 * len(self):
             return None
-        columns = [self.column(j) for j in self.positions]
+        # A unit's rows may differ in columns of few values, such as the visit or the dose.
+        many = [j for j in numeric if len(np.unique(self.column(j))) > 20]
+        columns = [self.column(j) for j in (many if len(many) > 1 else self.positions)]
         order = lexical_order(columns)
         codes = np.empty(len(self), np.intp)
         codes[order] = np.cumsum(np.append(0, np.any([np.diff(x[order]) != 0 for x in columns], 0)))

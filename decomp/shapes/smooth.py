@@ -83,7 +83,10 @@ class Auto(Shape):
 
     ``Auto() & A`` is such a fit that is surely in the class A. On a table, or in a sum, a bare
     ``Auto()`` gives a term to each column that no other term names. It takes missing values, and
-    columns of text or categories.
+    columns of text or categories. It also adds each pair of those columns that the data support.
+
+    Such a pair is the term ``Auto().on(a, b)``. Beside terms for a and b, it holds only what they
+    cannot, and it may jump along either column.
 
     Parameters
     ----------

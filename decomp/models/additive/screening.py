@@ -10,6 +10,7 @@ from decomp.models.additive.backfit import Backfit
 from decomp.models.additive.descent import working
 from decomp.models.axis import Cells
 from decomp.noise.dependence import Dependence
+from decomp.smoothing.leverage import unevenness
 from decomp.smoothing.pairs import Gap, Margin
 
 _SIZES = 4.0 ** np.arange(1, 5)  # the sums of squares that a pair may add, in noise variances
@@ -32,7 +33,8 @@ class Scores:
     def of(fit: Backfit, edf: float) -> "Scores":
         z, h = working(fit)
         values = h * (z - fit.f)
-        return Scores(values, h, max(Dependence().variance(values, h, edf), 1e-12 * h.mean()))
+        variance = Dependence().variance(values * unevenness(h, edf), h, edf)
+        return Scores(values, h, max(variance, 1e-12 * h.mean()))
 
     def pairs(self, columns: Sequence[tuple[Array, Array]]) -> tuple[Array, Array]:
         """A rough log Bayes factor for each two columns, and the noise variance that they see.

@@ -16,8 +16,10 @@ from decomp.noise.chords import chord_residuals
 from decomp.noise.dependence import Dependence
 from decomp.shapes.smooth import Smooth
 from decomp.smoothing.evidence import tuned_penalty
-from decomp.smoothing.features import Part, Prior
+from decomp.smoothing.expansions import Planes
+from decomp.smoothing.features import Features, Part, Prior
 from decomp.smoothing.jumps import find_steps
+from decomp.smoothing.leverage import left_out, unevenness
 
 _CLEAR = 4.0  # in Mallows' criterion, by which another spline must beat the plain one
 _FEWEST = 8  # distinct x, to tell one kind of spline from another
@@ -33,7 +35,7 @@ def tune(fit: Backfit, slots: Sequence[Slot], dependence: Dependence) -> None:
     for _ in range(1 if once else 12):
         z, h = working(fit)
         residuals, edf = z - fit.f, total_edf(slots)
-        plain = max(Dependence().variance(h * residuals, h, edf), 1e-300)
+        plain = max(Dependence().variance(h * residuals * unevenness(h, edf), h, edf), 1e-300)
         inflation = np.append(inflations(fit, slots, dependence), 1.0)
         variance: float | None = max(plain, loss.least_dispersion(rows.y) * (h @ rows.w) / h.sum())
         if loss.is_quadratic:  # it is estimated with the penalties, but for what weights add
@@ -125,7 +127,7 @@ def refine(fit: Backfit, slots: Sequence[Slot], dependence: Dependence, bent: bo
             due = slot.prior.features or (bent and used[slot.features.part == Part.BENDS].any())
             if not (due or _misses(slot.along(residuals, h))):
                 continue
-        sample = slot.along(residuals + fit.term(j), h)
+        sample = slot.along(partial := residuals + fit.term(j), h)
         if len(sample.tie_ends) < (2 if chosen else _FEWEST):  # among the rows that have weight
             continue
         at = np.arange(len(h))[slot.axis.at]
@@ -143,9 +145,15 @@ def refine(fit: Backfit, slots: Sequence[Slot], dependence: Dependence, bent: bo
         member, had = members[best], isinstance(slot.shape, Smooth)
         if not chosen and not had and plain[best] and 3 * member.fit.edf < len(slot.prior.breaks):
             continue
-        slot.prior = Prior.of(member.fit)
+        prior = Prior.of(member.fit)
+        features = slot.curve(prior)
+        if bent and not chosen:
+            penalty = fit.ridge.penalty[design.columns(j)]
+            if not _predicts_better(slot, features, design.planes[j], penalty, partial, h):
+                continue
+        slot.prior = prior
         slot.shape = member.candidate if slot.roughness and not chosen else slot.shape
-        slot.features = slot.curve(slot.prior)
+        slot.features = features
         changed = True
         residuals[at] = (sample.y - member.fit.at(sample.x)) * (
             1 if slot.multiplier is None else slot.multiplier[at]
@@ -153,6 +161,16 @@ def refine(fit: Backfit, slots: Sequence[Slot], dependence: Dependence, bent: bo
     if changed:
         redesign(fit, slots)
     return changed
+
+
+def _predicts_better(
+    slot: Slot, features: Features, planes: Planes, penalty: Array, r: Array, h: Array
+) -> bool:
+    """Whether new features beat a slot's own, at its `penalty`, on rows left out one by one."""
+    start = np.where(features.tuned & (features.part != Part.BENDS), h.mean(), features.penalty)
+    fits = (slot.features, planes, penalty), (features, slot.planes(features), start)
+    before, after = (left_out(own, at, np.append(0.0, on[1:]), r, h) for own, at, on in fits)
+    return bool(h @ after**2 < h @ before**2)
 
 
 def keep_penalties(fit: Backfit, slots: Sequence[Slot]) -> None:
