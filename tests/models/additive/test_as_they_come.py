@@ -52,11 +52,13 @@ def test_labels_on_resampled_rows(copies):
 
 @pytest.mark.parametrize("grouped", [False, True])
 def test_repeated_units_count_as_units(grouped):
-    X, y, rng = draw(150, sd=0.4)
-    unit = np.arange(150).repeat(8)
-    noisy, groups = y[unit] + rng.normal(0, 0.1, 1200), unit if grouped else None
-    model = ShapeRegressor().fit(X[unit], noisy, groups=groups)
-    assert risk(model) < 1.5 * risk(ShapeRegressor().fit(X, y))
+    unit, ours, single = np.arange(150).repeat(8), 0.0, 0.0
+    for seed in range(5):
+        X, y, rng = draw(150, seed=seed, sd=0.4)
+        noisy, groups = y[unit] + rng.normal(0, 0.1, 1200), unit if grouped else None
+        ours += risk(ShapeRegressor().fit(X[unit], noisy, groups=groups))
+        single += risk(ShapeRegressor().fit(X, y))
+    assert ours < 1.5 * single
 
 
 def test_units_whose_rows_differ_in_one_column():
@@ -69,12 +71,13 @@ def test_units_whose_rows_differ_in_one_column():
 
 def test_sampling_weights_are_not_taken_for_precisions():
     ours = plain = 0.0
-    for seed in range(4):
+    for seed in range(10):
         X, y, rng = draw(600, seed=seed)
         w = np.where(rng.random(600) < 0.05, 50.0, 1.0)
         ours += risk(ShapeRegressor().fit(X, y, sample_weight=w))
-        plain += risk(ShapeRegressor().fit(X, y)) * len(w) * (w @ w) / w.sum() ** 2
-    assert ours < 1.2 * plain  # what the loss of effective rows explains
+        effective = int(w.sum() ** 2 / (w @ w))
+        plain += risk(ShapeRegressor().fit(X[:effective], y[:effective]))
+    assert ours < 1.2 * plain
 
 
 @pytest.mark.parametrize("loss", ["squared", "huber"])
