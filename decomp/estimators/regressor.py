@@ -8,6 +8,7 @@ from sklearn.base import RegressorMixin
 from decomp.arrays import Array
 from decomp.data.exposure import per_exposure, read_exposure
 from decomp.data.tables import read_data
+from decomp.errors import DataError
 from decomp.estimators.intervals import require_counts
 from decomp.estimators.reports import TermPredictor
 from decomp.losses import Quantile, read_loss
@@ -168,9 +169,16 @@ class ShapeRegressor(RegressorMixin, TermPredictor):
         """The share of the model's own loss that it explains, against the best constant.
 
         For squared loss this is R squared, and for several quantiles the mean of their shares.
-        Counts need their `exposure`, as in `fit`.
+        A fit that was given an `exposure` or an `offset` needs those of these rows too.
         """
         data = read_data(X, y, sample_weight, table=self._read(X))
+        for name, given in {"exposure": exposure, "offset": offset}.items():
+            if given is None and getattr(self.data_, name) is not None:
+                raise DataError(
+                    f"The model was fitted with an {name}, so y cannot be scored without one; "
+                    f"pass score(X, y, {name}=...). In cross-validation, use scikit-learn's "
+                    f"metadata routing, with set_score_request({name}=True)."
+                )
         if exposure is not None:
             require_counts(self.loss_)
             data = per_exposure(data, read_exposure(exposure, X, len(data)))

@@ -2,7 +2,9 @@ import cvxpy as cp
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn import config_context
 from sklearn.metrics import mean_poisson_deviance
+from sklearn.model_selection import KFold, cross_val_score
 
 from decomp import C, DataError, F, ShapeRegressor
 
@@ -90,3 +92,14 @@ def test_bad_counts_and_exposures_are_refused(y, exposure, message):
 def test_exposure_needs_the_poisson_loss():
     with pytest.raises(ValueError, match="exposure is for"):
         ShapeRegressor(C(1)).fit([1, 2], [1, 2], exposure=[1, 1])
+
+
+def test_counts_are_not_scored_against_rates():
+    x, y, exposure = claims()
+    model = poisson(F(2)).fit(x, y, exposure=exposure)
+    with pytest.raises(DataError, match="fitted with an exposure"):
+        model.score(x, y)
+    with config_context(enable_metadata_routing=True):
+        model.set_fit_request(exposure=True).set_score_request(exposure=True)
+        folds, params = KFold(3, shuffle=True, random_state=0), {"exposure": exposure}
+        assert cross_val_score(model, x, y, cv=folds, params=params).min() > 0.5
