@@ -152,6 +152,11 @@ class Gaussian:
                 M[own, own] += np.diag(alone * (seen < 0.05 * alone))
         return M
 
+    @property
+    def noise(self) -> float:
+        """The long-run variance of a row of weight 1."""
+        return float(np.vdot(self.inverse, self.meat) / np.vdot(self.inverse, self.G))
+
     def with_bias(self, meat: Array) -> Array:
         """M + phi S. Each term's phi is the noise that it sees, so it may differ by term."""
         term, inverse = self.design.term, self.inverse

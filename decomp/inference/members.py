@@ -11,6 +11,7 @@ from decomp.errors import DataError, ShapeError
 from decomp.inference.expanded import Expanded
 from decomp.inference.gaussian import Gaussian, Sites
 from decomp.inference.scores import Scores
+from decomp.inference.suspects import suspected
 from decomp.models.additive.fit import fit_sum
 from decomp.models.additive.slots import MOST_SMOOTH_COLUMNS
 from decomp.models.axis import Axis
@@ -43,6 +44,7 @@ class Member:
     own: Sum
     fit: Sum
     gaussian: Gaussian
+    suspected: bool = False  # whether it has jumps that the fit has not
 
     def find(self, name: str) -> int:
         return [term.placed.name for term in self.gaussian.terms].index(name)
@@ -147,6 +149,17 @@ def _of_splines(model: Model) -> list[Member]:
         features = curve_features(term.prior, sample, scale, marks=marks)
         gaussian = Gaussian([Expanded(term.placed, features)], scores, sites)
         members.append(Member(weight, own, own, gaussian))
+    pilot = members[0]
+    if type(first.placed.shape) is Auto and pilot.own.terms[0].prior:
+        target = replace(sample, y=sites.f + sites.total(scores.tamed) / sample.w)
+        chance, prior = suspected(
+            target, sites.f, pilot.gaussian.noise, pilot.own.terms[0].prior.features
+        )
+        if prior:
+            terms = [Expanded(first.placed, curve_features(prior, sample, scale))]
+            members = [replace(member, weight=(1 - chance) * member.weight) for member in members]
+            gaussian = Gaussian(terms, scores, sites)
+            members.append(replace(pilot, weight=chance, gaussian=gaussian, suspected=True))
     return sorted(members, key=lambda member: -round(member.weight, 9))
 
 

@@ -17,6 +17,8 @@ from decomp.noise.chords import chord_residuals, running_mean
 from decomp.shapes.bounds import DerivativeBound
 from decomp.shapes.terms import Linear
 
+_FEWEST = 10  # rows, to measure the noise
+
 
 def guaranteed_band(model: Model, x: Array, level: float) -> Array | None:
     """The band of one exact class with fixed bounds on f' or f'', if the rows are independent."""
@@ -24,6 +26,8 @@ def guaranteed_band(model: Model, x: Array, level: float) -> Array | None:
         return None
     (term,), rows = model.terms, model.rows
     if term.stage is None or term.features or term.prior or isinstance(term.shape, Linear):
+        return None
+    if len(rows) < _FEWEST:
         return None
     trace, units = term.stage.trace, term.stage.units
     bounds = [bound for bound in trace.derivative_bounds if bound.k <= 2]

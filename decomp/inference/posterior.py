@@ -20,6 +20,7 @@ _PROJECTED, _PROJECTED_SLOWLY = 100, 32  # draws that measure what a class does 
 _BAND_DRAWS, _BAND_POINTS = 1000, 150
 _MARGIN = 0.25  # of its half-width, by which an interval reaches past the model's own value
 _ROUGHER = 4.0  # times the prior variance, in the fit that shows a band where the bias is large
+_SURE = 0.9  # chance at which a jump is reported although the fit has smoothed it over
 _MOST_POINTS = 2000  # of one curve, beyond which widths are interpolated
 
 
@@ -80,7 +81,7 @@ class Posterior:
     @cached_property
     def _undersmoothed(self) -> "Posterior":
         """A band must hold where the bias is largest, and not only on average."""
-        pilots = (member for member in self.members if is_pilot(member.fit))
+        pilots = (m for m in self.members if is_pilot(m.fit) and not m.suspected)
         member = next(pilots, self.leading)
         rough = replace(member, weight=1.0, gaussian=member.gaussian.undersmoothed(_ROUGHER))
         return Posterior(self.model, [rough])
@@ -88,7 +89,8 @@ class Posterior:
     @cached_property
     def jumping(self) -> tuple[Member, list[Jump]]:
         """The heaviest member with jumps, and its jumps, if most of the weight has some."""
-        having = [m for m in self.members if any(len(term.steps) for term in m.gaussian.terms)]
+        likely = [m for m in self.members if not m.suspected or m.weight > _SURE]
+        having = [m for m in likely if any(len(term.steps) for term in m.gaussian.terms)]
         if sum(member.weight for member in having) < 0.5:
             return self.leading, []
         return having[0], jumps_of(having[0].gaussian)
@@ -150,6 +152,7 @@ class Posterior:
         """Whether the model is the posterior's mean, of which the members are only the most."""
         terms = [term for member in self.members for term in member.own.terms]
         one = self.model.curve is not None and len(self.rows.given.X.columns) == 1
+        one = one and not any(member.suspected for member in self.members)
         return one and not any(is_exact(term) or is_binding(term) for term in terms)
 
     def _batch(self, X: Table, name: str | None) -> tuple[Array, Array]:
@@ -209,7 +212,9 @@ class Posterior:
 
         They are NaN elsewhere.
         """
-        (member, jumps), moves = self.jumping, np.zeros((len(X), 2))
+        member = next((m for m in self.members if m.suspected), self.jumping[0])
+        jumps = jumps_of(member.gaussian) if member.suspected else self.jumping[1]
+        moves = np.zeros((len(X), 2))
         close = np.zeros(len(X), bool)
         for jump in jumps:
             term = member.gaussian.terms[jump.j]

@@ -7,10 +7,12 @@ from functools import cached_property
 import numpy as np
 
 from decomp.arrays import Array
+from decomp.data.samples import Sample
 from decomp.errors import DataError
 from decomp.losses import Likelihood
 from decomp.losses.working import Working
 from decomp.models.rows import Rows
+from decomp.noise.chords import chord_residuals
 from decomp.noise.spread import Spread
 
 LEAST_VARIANCE = 1e-20
@@ -57,12 +59,23 @@ class Scores:
     def values(self) -> Array:
         return self.h * self.r
 
+    @property
+    def tamed(self) -> Array:
+        """The scores, with any that heavy tails made drawn in to three standard deviations."""
+        if self.rows.loss.least_dispersion(self.rows.y):
+            return self.values
+        reach = 3 * np.sqrt(self.variance)
+        return self.values.clip(-reach, reach)
+
     @cached_property
     def size(self) -> Array:
         """Each row's noise over the typical size."""
         if not self.rows.loss.is_quadratic:
             return np.ones(len(self.r))
-        spread = Spread.of(self.along, self.values / np.sqrt(self._profile))
+        residuals = self.values / np.sqrt(self._profile)
+        if self.rows.along:  # differences are free of the fit's own error
+            residuals = chord_residuals(Sample(self.along[0], residuals, np.ones(len(residuals))))
+        spread = Spread.of(self.along, residuals)
         return spread(self.along) / spread.level
 
     @cached_property
