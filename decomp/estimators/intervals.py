@@ -21,7 +21,8 @@ from decomp.estimators.predictor import Predictor
 from decomp.inference import effects, functionals
 from decomp.inference.conformal import conformal_interval
 from decomp.inference.multiscale import guaranteed_band
-from decomp.inference.posterior import Posterior
+from decomp.inference.posterior import ROUGHER, Posterior
+from decomp.inference.jumps import jumps_of
 from decomp.losses import Logistic, Loss, Tweedie
 from decomp.models.base import Model
 from decomp.models.bundle import Bundle
@@ -34,6 +35,7 @@ from decomp.settings import Settings, fitting
 
 KINDS = ("confidence", "simultaneous", "prediction")
 JUMP_COLUMNS = ["location", "location_low", "location_high", "size", "size_low", "size_high"]
+_CLEAR = 2.5  # standard errors in the size of a jump that is reported
 
 _thread_pools = cache(ThreadpoolController)
 
@@ -298,15 +300,13 @@ class IntervalPredictor(Predictor):
         if kind == "prediction":
             return self._prediction_interval(new, level)
         whole, X = kind == "simultaneous", new.X
-        ends = guaranteed_band(self.model_, X.values[0], level) if whole else None
-        if ends is not None:
-            f = model.predict(X)
-            return np.column_stack([np.minimum(ends[:, 0], f), np.maximum(ends[:, 1], f)])
         with one_thread():
             each = [own.interval(X, level, name, whole) for own in self._each_posterior()]
         ends = np.stack(each, axis=1) if isinstance(model, Bundle) else each[0]
         if name is not None:
             return ends
+        if whole and (sure := guaranteed_band(self.model_, X.values[0], level)) is not None:
+            ends = np.column_stack([np.minimum(ends, sure)[:, 0], np.maximum(ends, sure)[:, 1]])
         return self._on_response((ends.T + (0.0 if new.offset is None else new.offset)).T)
 
     def _on_response(self, ends: Array) -> Array:
@@ -376,9 +376,12 @@ def one_thread() -> Iterator[None]:
 
 def _jump_table(posterior: Posterior, level: float) -> pd.DataFrame:
     (member, jumps), rows, found = posterior.jumping, posterior.rows, []
-    for jump in jumps:
+    # A size is the gap between two ends of a curve, where the bias of smoothing is largest.
+    for jump in jumps and jumps_of(member.gaussian.undersmoothed(ROUGHER)):
         term = member.gaussian.terms[jump.j]
         assert term.curve is not None
+        if abs(jump.size) < _CLEAR * jump.error:
+            continue  # it served the fit as a bend
         u = np.array([jump.place(share) for share in (0.5, (1 - level) / 2, (1 + level) / 2)])
         if any(low < u[0] < high for low, high in term.curve.scale.gaps):
             continue  # the curve is free to differ across a wide gap, which is no jump

@@ -201,7 +201,7 @@ class Gaussian:
 
     @cached_property
     def _modelled(self) -> Array:
-        v = self.scores.variance
+        v = self.scores.variance + self.scores.excess
         ratio = v / self.scores.h
         if np.ptp(ratio) < 1e-9 * ratio[0]:
             return ratio[0] * self.G

@@ -153,7 +153,7 @@ def _of_splines(model: Model) -> list[Member]:
     if type(first.placed.shape) is Auto and pilot.own.terms[0].prior:
         target = replace(sample, y=sites.f + sites.total(scores.tamed) / sample.w)
         chance, prior = suspected(
-            target, sites.f, pilot.gaussian.noise, pilot.own.terms[0].prior.features
+            target, sites.f, edf, pilot.gaussian.noise, pilot.own.terms[0].prior.features
         )
         if prior:
             terms = [Expanded(first.placed, curve_features(prior, sample, scale))]

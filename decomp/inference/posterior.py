@@ -19,7 +19,7 @@ from decomp.models.sum import FittedTerm
 _PROJECTED, _PROJECTED_SLOWLY = 100, 32  # draws that measure what a class does to an interval
 _BAND_DRAWS, _BAND_POINTS = 1000, 150
 _MARGIN = 0.25  # of its half-width, by which an interval reaches past the model's own value
-_ROUGHER = 4.0  # times the prior variance, in the fit that shows a band where the bias is large
+ROUGHER = 4.0  # times the prior variance, in the fit that shows a band where the bias is large
 _SURE = 0.9  # chance at which a jump is reported although the fit has smoothed it over
 _MOST_POINTS = 2000  # of one curve, beyond which widths are interpolated
 
@@ -65,7 +65,7 @@ class Posterior:
         centre = unit * mean + self.origin(name)
         if self._is_own_mean:  # except where the model holds its end value
             centre = np.where(self.leading.gaussian.terms[0].beyond(X.values[0]), centre, f)
-        sides = unit * self._either_side(X, name, (1 - level) / (20 if whole else 2))
+        sides = unit * self._either_side(X, name, (1 - level) / (200 if whole else 2))
         sides += self.origin(name)
         low = np.minimum(np.fmin(centre, sides[:, 0]) - half, f - _MARGIN * half)
         high = np.maximum(np.fmax(centre, sides[:, 1]) + half, f + _MARGIN * half)
@@ -83,7 +83,7 @@ class Posterior:
         """A band must hold where the bias is largest, and not only on average."""
         pilots = (m for m in self.members if is_pilot(m.fit) and not m.suspected)
         member = next(pilots, self.leading)
-        rough = replace(member, weight=1.0, gaussian=member.gaussian.undersmoothed(_ROUGHER))
+        rough = replace(member, weight=1.0, gaussian=member.gaussian.undersmoothed(ROUGHER))
         return Posterior(self.model, [rough])
 
     @cached_property

@@ -59,6 +59,13 @@ class Scores:
     def values(self) -> Array:
         return self.h * self.r
 
+    @cached_property
+    def excess(self) -> Array:
+        """What gross residuals add where they lie, since a fit that is tuned to them leans in."""
+        if not self.rows.loss.is_quadratic:
+            return np.zeros(len(self.r))
+        return np.maximum(self.values**2 - _GROSS**2 * self.variance, 0.0)
+
     @property
     def tamed(self) -> Array:
         """The scores, with any that heavy tails made drawn in to three standard deviations."""

@@ -21,7 +21,7 @@ _NEGLIGIBLE = 0.2
 
 
 def suspected(
-    sample: Sample, fitted: Array, noise: float, known: Sequence[Break]
+    sample: Sample, fitted: Array, edf: float, noise: float, known: Sequence[Break]
 ) -> tuple[float, Prior | None]:
     """The chance that a curve has more steps than the `known`, and the spline that has them.
 
@@ -46,8 +46,9 @@ def suspected(
         return 0.0, None
     steps = [*known, *(Break.across(x[row - 1], x[row]) for row in rows)]
     fit = Bandwidths(Target(sample, steps, noise), 2).best()
-    # Steps also stand in for what is too sharp for the cosines, but then they fit no better.
-    better = sample.w @ (sample.y - fitted) ** 2 - fit.error > noise * len(rows)
+    # Steps also stand in for what is too sharp for the cosines, so Mallows' criterion must agree.
+    spent = fit.edf - edf + _PLACE * len(rows)
+    better = sample.w @ (sample.y - fitted) ** 2 - fit.error > 2 * noise * spent
     return (chance, Prior.of(fit)) if better else (0.0, None)
 
 
