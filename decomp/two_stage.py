@@ -6,7 +6,6 @@ from functools import cache
 from typing import Generic, Protocol, TypeVar
 
 import numpy as np
-from scipy.stats import rankdata
 
 from decomp.arrays import Array, Mask
 from decomp.selection.search import Grid, Path, search
@@ -94,7 +93,8 @@ def cross_validate(task: Searchable, splits: Sequence[Split], settings: Settings
         np.array([by_fold[tuple(L)] for L in path.Ls.tolist()])[:, sizes > 0] / sizes[sizes > 0]
     )
     met = np.flatnonzero(np.isfinite(path.loss))
-    ranks = [rankdata(g.richness(L)) for g, L in zip(task.grids, path.Ls[met].T, strict=True)]
+    richness = (g.richness(L) for g, L in zip(task.grids, path.Ls[met].T, strict=True))
+    ranks = [np.searchsorted(np.sort(own), own) for own in richness]
     stage = getattr(task, "stage", None)  # a user's selector sees the user's units
     row = selector.review(losses[met] * (stage.loss_unit if stage else 1.0), np.sum(ranks, axis=0))
     return replace(path, best=path.best if row is None else path.Ls[met[row]], folds=losses)
