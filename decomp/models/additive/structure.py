@@ -8,7 +8,7 @@ import numpy as np
 from decomp.models.additive.backfit import Backfit
 from decomp.models.additive.pairs import PairSearch, follow_jumps
 from decomp.models.additive.slots import Slot
-from decomp.models.additive.taming import drawn_in, stiffen, tame
+from decomp.models.additive.taming import drawn_in, start_off_ties, stiffen, tame
 from decomp.models.additive.tuning import redesign, refine, total_edf, tune
 from decomp.noise.dependence import Dependence
 
@@ -30,6 +30,8 @@ class Structure:
         if self._tames:
             stiffen(fit)
             self._y = fit.y
+        elif not fit.rows.loss.smooth:
+            start_off_ties(fit)
         self._tune()
         self._find_dependence()
         if not self.dependence.independent:

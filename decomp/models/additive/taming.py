@@ -14,14 +14,33 @@ _LEAST_CUT = 3.0  # standard deviations, at which normal noise loses 0.04% of it
 
 def stiffen(fit: Backfit) -> None:
     """Give the fit values that no single row can draw to itself. Its y is tamed."""
-    design, start = fit.ridge.design, fit.ridge.penalty
-    stiff = np.where(design.stacked("part") == Part.BENDS, 0.02 * fit.w.sum(), 1.0)
-    fit.penalise(np.where(design.stacked("tuned"), stiff, start))
+    start = _stiffened(fit)
     settle(fit)
     if (y := tame(fit)) is not fit.y:
         fit.y = y
         settle(fit)
     fit.penalise(start)
+
+
+def start_off_ties(fit: Backfit) -> None:
+    """If tied y sit on a loss's kink, which would hold the fit still, move towards least squares.
+
+    It goes half way, so that even a wide table keeps residuals to measure.
+    """
+    if np.count_nonzero(np.abs(fit.y - fit.f) < 1e-4) <= 2:
+        return
+    start = _stiffened(fit)
+    fit.solve((fit.f + fit.y.clip(*np.quantile(fit.y, [0.02, 0.98]))) / 2, fit.w, 3e-3, 30)
+    fit.values[0] += fit.rows.loss.start(fit.y - fit.f, fit.w)
+    fit.penalise(start)
+
+
+def _stiffened(fit: Backfit) -> Array:
+    """Give the tuned features stiff penalties, and return those that they had."""
+    design, start = fit.ridge.design, fit.ridge.penalty
+    stiff = np.where(design.stacked("part") == Part.BENDS, 0.02 * fit.w.sum(), 1.0)
+    fit.penalise(np.where(design.stacked("tuned"), stiff, start))
+    return start
 
 
 def tame(fit: Backfit) -> Array:

@@ -8,7 +8,7 @@ from sklearn.linear_model import PoissonRegressor
 from sklearn.metrics import log_loss, mean_poisson_deviance
 from sklearn.model_selection import KFold, cross_val_score
 
-from decomp import Auto, Categorical, DataError, Linear, ShapeClassifier, ShapeRegressor
+from decomp import Auto, Categorical, DataError, Linear, Quantile, ShapeClassifier, ShapeRegressor
 
 
 def truth(X):
@@ -164,3 +164,10 @@ def test_a_line_is_held_at_a_far_outlier_in_new_data():
     model = ShapeRegressor().fit(X, y)
     assert model.model_.terms[1].method == "linear"
     assert abs(model.predict([[0.5, 1e6, 0.5]])) < 3
+
+
+def test_a_quantile_of_whole_numbers_follows_the_columns():
+    X, _, rng = draw(400)
+    y = rng.normal(4 * X[:, 0]).round()
+    fitted = ShapeRegressor(loss=Quantile(0.9)).fit(X, y).predict(X)
+    assert np.mean(abs(fitted - 4 * X[:, 0] - 1.3)) < 0.3
