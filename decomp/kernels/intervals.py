@@ -10,19 +10,6 @@ from decomp.kernels.jit import kernel
 
 
 @kernel
-def moments(columns: Index, values: Array, y: Array, w: Array, size: int) -> tuple[Array, Array]:
-    """B'WB and B'Wy."""
-    G, b = np.zeros((size, size)), np.zeros(size)
-    for i in range(len(y)):
-        for j in range(columns.shape[1]):
-            row, weighted = np.uintp(columns[i, j]), w[i] * values[i, j]
-            b[row] += weighted * y[i]
-            for k in range(columns.shape[1]):
-                G[row, np.uintp(columns[i, k])] += weighted * values[i, k]
-    return G, b
-
-
-@kernel
 def means_and_variances(columns: Index, values: Array, c: Array, V: Array) -> tuple[Array, Array]:
     """Bc, and the diagonal of BVB'."""
     means, variances = np.zeros(len(values)), np.zeros(len(values))
