@@ -187,7 +187,7 @@ class Posterior:
         for weight, member in self._speakers(name):
             root = _matrix(member, X, name) @ member.gaussian.root
             root /= np.linalg.norm(root, axis=1, keepdims=True) + 1e-300
-            noise = rng.standard_normal((root.shape[1], int(weight * _BAND_DRAWS) + 1))
+            noise = rng.standard_normal((root.shape[1], round(weight * _BAND_DRAWS) + 1))
             errors.append(np.abs(root @ noise).max(axis=0))
         # A Bonferroni count that matches the draws where they are many carries them to any level.
         largest = np.quantile(np.concatenate(errors), 0.9)
