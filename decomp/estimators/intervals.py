@@ -20,9 +20,9 @@ from decomp.errors import DataError, ShapeError
 from decomp.estimators.predictor import Predictor
 from decomp.inference import effects, functionals
 from decomp.inference.conformal import conformal_interval
+from decomp.inference.jumps import jumps_of
 from decomp.inference.multiscale import guaranteed_band
 from decomp.inference.posterior import ROUGHER, Posterior
-from decomp.inference.jumps import jumps_of
 from decomp.losses import Logistic, Loss, Tweedie
 from decomp.models.base import Model
 from decomp.models.bundle import Bundle
