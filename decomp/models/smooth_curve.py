@@ -20,7 +20,7 @@ from decomp.models.sum import FittedTerm, Sum
 from decomp.models.terms import Placed
 from decomp.noise.chords import chord_residuals
 from decomp.noise.dependence import Dependence, cluster_means
-from decomp.noise.outliers import excess, winsorised
+from decomp.noise.outliers import evenness, spikes, winsorised
 from decomp.noise.spread import Spread
 from decomp.selection.search import Path
 from decomp.shapes.penalties import Roughness
@@ -35,7 +35,6 @@ from decomp.solvers.program import Program
 
 _REACH = 3.0  # the most that one scoring step may move a link
 _STEPS = 40
-_CLOSE = 0.03  # of the range of x
 _QUIETEST = 0.3  # of the usual noise, so that a few rows cannot take all the weight
 
 
@@ -87,12 +86,17 @@ def tune_curve(
     sample: Sample, roughness: Roughness, noise: Noise, stage: Stage | None
 ) -> tuple[Smoother, list[Member]]:
     """The members of a penalised spline on sorted rows, with no break that the class forbids."""
-    given, size = sample, np.ones(1)
     chords = chord_residuals(sample)
+    tame = noise.rows.loss.is_quadratic and len(sample.tie_ends) >= 20
+    if tame and evenness(chords) > 0.4 and (extra := spikes(sample, chords)) is not None:
+        sample = replace(sample, y=sample.y - extra + _spread_out(replace(sample, y=extra)))
+        chords = chord_residuals(sample)
+    given, size = sample, np.ones(1)
     if noise.rows.loss.is_quadratic and roughness.order is None and len(sample) >= 50:
         # A bandwidth that follows the curve must not mistake a noisy stretch for a rough one.
         spread = Spread.of([sample.x], chords)
-        if spread.factors:
+        # If a few rows hold most of the noise, its size would retrace those and bias the fit.
+        if spread.factors and evenness(chords / spread([sample.x])) > 0.6:
             size = spread([sample.x]) / spread.level
             sample = replace(sample, w=sample.w / np.maximum(size, _QUIETEST) ** 2)
     order = stage.trace.order if stage else 1
@@ -124,7 +128,7 @@ def fit_smooth_curve(
     noise = Noise(rows, rows.dependence.take(axis.at), position, 0.0, w, gaps=gaps)
     mixture = _Mixture(roughness, noise, stage, L)
     if loss.is_quadratic:
-        mixture.tune(_tamed(Sample(x, y - offset, w)))
+        mixture.tune(Sample(x, y - offset, w))
         return mixture.model(term, axis)
     if loss.shifts:  # least squares finds the jumps, which a bounded pull would be slow to reach
         mixture.tune(Sample(x, winsorised(y - offset), w))
@@ -295,18 +299,8 @@ def loosened(penalty: Array, total: float) -> Array:
     return np.minimum(penalty, 1e3 * total)
 
 
-def _tamed(sample: Sample) -> Sample:
-    """With the residuals of gross outliers shared out among all rows, which keeps the mean."""
-    if len(sample.tie_ends) < 3:
-        return sample
-    root, y, x = np.sqrt(sample.w), sample.y, sample.x
-    for _ in range(4):  # an outlier pulls the stiff fit, and so hides part of itself
-        bins = replace(sample, y=y).pooled(ends=sample.bin_ends(200))
-        stiff = Bandwidths(Target(bins, (), 1.0), 2).at(8.0)
-        if (extra := excess((sample.y - stiff.at(x)) * root)) is None:
-            return sample
-        # Only close neighbours can contradict a row.
-        extra *= np.searchsorted(x, x + _CLOSE) - np.searchsorted(x, x - _CLOSE) > 2
-        y = sample.y - extra / root
-    assert extra is not None
-    return replace(sample, y=y + extra @ root / sample.w.sum())
+def _spread_out(spikes: Sample) -> Array:
+    """Their mean along x, at a bandwidth of its own. Under skewed noise it is part of the curve."""
+    noise = float(np.average(spikes.w * spikes.y**2, weights=spikes.w))
+    bins = spikes.pooled(ends=spikes.bin_ends(50))
+    return Bandwidths(Target(bins, (), noise), 1).best().at(spikes.x)

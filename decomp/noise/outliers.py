@@ -4,8 +4,11 @@ import numpy as np
 from scipy.ndimage import median_filter
 
 from decomp.arrays import Array
+from decomp.data.samples import Sample
 
 _GROSS = 3.0  # times the threshold
+_CLOSE = 0.03  # of the range of x
+_LEAST = 1e-6  # of the variance of y, below which a spike is more likely a kink
 
 
 def excess(residuals: Array) -> Array | None:
@@ -26,6 +29,35 @@ def excess(residuals: Array) -> Array | None:
     threshold = np.sqrt(thresholds[np.argmax(top <= thresholds)])
     gross = squares > (_GROSS * threshold) ** 2
     return gross * residuals if gross.any() else None
+
+
+def evenness(residuals: Array) -> float:
+    """Their median size over their mean size: 0.85 for normal noise, and 0 if most are zero."""
+    sizes = np.abs(residuals[:: len(residuals) // 5000 + 1])
+    return float(np.median(sizes) / (sizes.mean() or 1.0))
+
+
+def spikes(sample: Sample, chords: Array) -> Array | None:
+    """The errors of lone rows along x that are larger than normal noise would give, if any are.
+
+    A row is not alone if the curve is steep beside it, or if no other rows lie close to it.
+    """
+    x, y, n = sample.x, sample.y, len(sample)
+    squares, most = chords**2, (np.sqrt(2 * np.log(n)) + 0.5) ** 2
+    variance = squares.mean()
+    for _ in range(4):
+        variance = max(np.minimum(squares, most * variance).mean(), _LEAST)
+    rows = np.flatnonzero(squares > most * variance / 2)
+    rows = np.union1d(rows, [0, n - 1])  # the ends have no chord of their own
+    near = y[n - 1 - np.abs(n - 1 - np.abs(rows[:, None] + np.arange(-5, 6)))]  # mirrored
+    steps = np.abs(np.diff(near)[:, [0, 1, 2, 3, 6, 7, 8, 9]])
+    steep = np.maximum(steps[:, 3:5].max(axis=1), np.sqrt(np.mean(steps**2, axis=1)))
+    reach = np.maximum(np.sqrt(most * variance / sample.w[rows]), 3 * steep)
+    r = y[rows] - np.median(near[:, 3:8], axis=1)
+    close = np.searchsorted(x, x[rows] + _CLOSE) - np.searchsorted(x, x[rows] - _CLOSE) > 2
+    extra = np.zeros(n)
+    extra[rows] = r * close * (np.abs(r) > reach)
+    return extra if extra.any() else None
 
 
 def winsorised(y: Array) -> Array:

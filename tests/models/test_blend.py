@@ -159,3 +159,17 @@ def test_a_robust_default_ignores_outliers_that_happen_to_be_neighbours(loss):
 def test_a_blend_within_a_list_has_a_path():
     model = ShapeRegressor([F(1), Smooth()]).fit(*noisy(np.sin, 60))
     assert set(model.path_["candidate"]) == {"F(1)", "Smooth(2)"}
+
+
+def test_least_squares_does_not_spike_at_heavy_tails():
+    for rng in map(np.random.default_rng, range(4)):
+        x = rng.random(2000)
+        found = fitted(None, x, np.sin(6 * x) + 0.1 * rng.standard_t(2.1, 2000), at=GRID)
+        assert np.abs(found - np.sin(6 * GRID)).max() < 0.15
+
+
+def test_least_squares_keeps_the_mean_of_skewed_noise():
+    rng = np.random.default_rng(0)
+    x = rng.random(20_000)
+    found = fitted(None, x, (1 + 3 * x) * rng.lognormal(-0.72, 1.2, len(x)), at=GRID)
+    np.testing.assert_allclose(found, 1 + 3 * GRID, rtol=0.1)
