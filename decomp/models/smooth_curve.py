@@ -300,7 +300,11 @@ def loosened(penalty: Array, total: float) -> Array:
 
 
 def _spread_out(spikes: Sample) -> Array:
-    """Their mean along x, at a bandwidth of its own. Under skewed noise it is part of the curve."""
-    noise = float(np.average(spikes.w * spikes.y**2, weights=spikes.w))
-    bins = spikes.pooled(ends=spikes.bin_ends(50))
-    return Bandwidths(Target(bins, (), noise), 1).best().at(spikes.x)
+    """Their mean along x, which under skewed noise is part of the curve.
+
+    The bandwidth is a histogram's for so many points; for a lone one it is the whole range.
+    """
+    sizes = spikes.w * np.abs(spikes.y)
+    count, bins = sizes.sum() ** 2 / (sizes @ sizes), spikes.pooled(ends=spikes.bin_ends(50))
+    L = 2 * np.cbrt(max(count - 1, 1e-6))
+    return Bandwidths(Target(bins, (), 1.0), 1).at(L).at(spikes.x)
