@@ -18,9 +18,9 @@ from decomp.models.axis import Axis
 from decomp.models.base import Model
 from decomp.models.blend import Blend
 from decomp.models.fit import fit_model
-from decomp.models.smooth_curve import marks_of
 from decomp.models.sum import FittedTerm, Sum
 from decomp.models.terms import Placed
+from decomp.models.within_class import marks_of
 from decomp.shapes.base import Shape
 from decomp.shapes.declarations import Periodic
 from decomp.shapes.smooth import Auto, Smooth

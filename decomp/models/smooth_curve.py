@@ -1,33 +1,28 @@
 """A penalised spline of one column, alone or under constraints, as a blend of its candidates."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
 from decomp.arrays import Array
 from decomp.bases.curve import Curve
-from decomp.bases.lattice import Lattice
 from decomp.bases.spline import Spline
-from decomp.data.samples import Sample, Scale
+from decomp.data.samples import Sample
 from decomp.kernels.splines import normal_equations
 from decomp.losses.working import Working
 from decomp.models.axis import Axis
 from decomp.models.blend import Blend
+from decomp.models.curve_tuning import Noise, strength_of, tune_curve
 from decomp.models.functions import Fitted
-from decomp.models.rows import Rows
 from decomp.models.sum import FittedTerm, Sum
 from decomp.models.terms import Placed
-from decomp.noise.chords import chord_residuals
-from decomp.noise.dependence import Dependence, cluster_means
-from decomp.noise.outliers import evenness, spikes, winsorised
-from decomp.noise.spread import Spread
+from decomp.models.within_class import constrained_basis, loosened, marks_of
+from decomp.noise.outliers import winsorised
 from decomp.selection.search import Path
 from decomp.shapes.penalties import Roughness
-from decomp.shapes.smooth import Smooth
-from decomp.smoothing.bandwidths import Bandwidths, SplineFit, Target
-from decomp.smoothing.candidates import Member, Smoother, weigh
-from decomp.smoothing.expansions import CurveBasis, TensorBasis
+from decomp.smoothing.bandwidths import SplineFit
+from decomp.smoothing.candidates import weigh
 from decomp.smoothing.features import Features, Prior, curve_features, symmetric
 from decomp.smoothing.jumps import Break
 from decomp.solvers.base import Stage
@@ -35,82 +30,6 @@ from decomp.solvers.program import Program
 
 _REACH = 3.0  # the most that one scoring step may move a link
 _STEPS = 40
-_QUIETEST = 0.3  # of the usual noise, so that a few rows cannot take all the weight
-
-
-@dataclass(frozen=True)
-class Noise:
-    """How to measure the noise along a column: the `dependence` and weights `w` of its rows, and
-    the degrees of freedom that `other` terms have taken. The variance is at `least` so much. The
-    curve has a free step across each of the `gaps`.
-    """
-
-    rows: Rows
-    dependence: Dependence
-    position: int
-    other: float
-    w: Array
-    least: float = 0.0
-    gaps: Sequence[Break] = ()
-
-    def variance(self, sample: Sample, residuals: Array, edf: float) -> float:
-        h, n = sample.w, len(sample)
-        cells = None if self.dependence.independent else np.arange(n) * max(int(edf), 3) // n
-        found = self.dependence.variance(h * residuals, h, edf + self.other, cells, self.position)
-        return max(found, self._least(h))
-
-    def guess(self, sample: Sample, chords: Array, size: Array) -> float:
-        """The variance without a fit, where the noise has a relative `size`."""
-        serial, groups, h = self.dependence.serial, self.dependence.groups, sample.w
-        variance = float(h @ (chords / size) ** 2 / h.sum())
-        if groups is not None:
-            means = cluster_means(sample, groups)
-            between = means.w @ chord_residuals(means) ** 2 / means.w.sum()
-            variance = max(variance, float(between / np.mean(size**2)))
-        if serial and self.position == self.dependence.position:
-            rho = serial.correlation
-            variance *= serial.inflation * 3 / (3 - 4 * rho + rho**2)
-        return max(variance, self._least(h))
-
-    @property
-    def correlation(self) -> float:
-        serial = self.dependence.serial
-        return serial.correlation if serial and self.position == self.dependence.position else 0.0
-
-    def _least(self, h: Array) -> float:
-        known = self.rows.loss.least_dispersion(self.rows.y) * float(h @ self.w / h.sum())
-        return max(known, self.least)
-
-
-def tune_curve(
-    sample: Sample, roughness: Roughness, noise: Noise, stage: Stage | None
-) -> tuple[Smoother, list[Member]]:
-    """The members of a penalised spline on sorted rows, with no break that the class forbids."""
-    chords = chord_residuals(sample)
-    tame = noise.rows.loss.is_quadratic and len(sample.tie_ends) >= 20
-    if tame and evenness(chords) > 0.4 and (extra := spikes(sample, chords)) is not None:
-        sample = replace(sample, y=sample.y - extra + _spread_out(replace(sample, y=extra)))
-        chords = chord_residuals(sample)
-    given, size = sample, np.ones(1)
-    if noise.rows.loss.is_quadratic and roughness.order is None and len(sample) >= 50:
-        # A bandwidth that follows the curve must not mistake a noisy stretch for a rough one.
-        spread = Spread.of([sample.x], chords)
-        # If a few rows hold most of the noise, its size would retrace those and bias the fit.
-        if spread.factors and evenness(chords / spread([sample.x])) > 0.6:
-            size = spread([sample.x]) / spread.level
-            sample = replace(sample, w=sample.w / np.maximum(size, _QUIETEST) ** 2)
-    order = stage.trace.order if stage else 1
-    jumps = roughness.jumps and order == 1
-    smoother = Smoother(
-        sample, noise.guess(given, chords, size), jumps, noise.correlation, noise.gaps
-    )
-    pilot = smoother.settle(
-        lambda fit: noise.variance(given, (sample.y - fit.at(sample.x)) / size, fit.edf)
-    )
-    if roughness.order is None:
-        return smoother, smoother.members(pilot, kinks=order <= 2)
-    options = jumps, roughness.ranked, roughness.adaptive
-    return smoother, [smoother.member(Smooth(roughness.order, *options, kinks=roughness.kinks))]
 
 
 def fit_smooth_curve(
@@ -261,50 +180,3 @@ class _Mixture:
             losses.append(search.loss_at_best)
         candidates = tuple(member.name for member in self.members)
         return Blend(candidates, tuple(sums), self.weights, np.array(losses), measured=False)
-
-
-def strength_of(prior: Prior, axis: Axis, unit: Scale, roughness: Roughness) -> float:
-    """The weight that a declared penalty would need to be as stiff as a prior is on the whole."""
-    widths, rows = np.diff(prior.breaks), axis.rows
-    stiffness = np.exp(np.average(np.log(prior.penalty / widths), weights=widths)) / len(rows)
-    worth = np.ptp(rows.loss.in_units(np.array([0.0, 1.0]), rows.scale)) / unit.unit / unit.unit
-    with np.errstate(over="ignore"):
-        return float(
-            stiffness * worth * np.float64(axis.units.x.unit) ** (2 * prior.k) / roughness.factor
-        )
-
-
-def marks_of(stage: Stage) -> Array:
-    """The standard x at which a class needs knots."""
-    trace, standard = stage.trace, stage.units.x.standard
-    cuts = standard(np.array(trace.cuts, dtype=float))
-    ends = [0.0, 1.0] * bool(trace.cycle)
-    return np.concatenate(
-        [standard(np.array(trace.points, dtype=float)), cuts[(cuts > 0) & (cuts < 1)], ends]
-    )
-
-
-def constrained_basis(features: Features) -> Spline | Lattice:
-    """The basis of some features, as a class's constraints take it."""
-    basis = features.basis
-    if isinstance(basis, CurveBasis):
-        return basis.spline
-    assert isinstance(basis, TensorBasis)
-    splines = [margin.spline for margin in basis.margins]
-    return Lattice(tuple(spline.breaks for spline in splines), splines[0].degree)
-
-
-def loosened(penalty: Array, total: float) -> Array:
-    """With what was dropped only shrunk hard, since a class may need it."""
-    return np.minimum(penalty, 1e3 * total)
-
-
-def _spread_out(spikes: Sample) -> Array:
-    """Their mean along x, which under skewed noise is part of the curve.
-
-    The bandwidth is a histogram's for so many points; for a lone one it is the whole range.
-    """
-    sizes = spikes.w * np.abs(spikes.y)
-    count, bins = sizes.sum() ** 2 / (sizes @ sizes), spikes.pooled(ends=spikes.bin_ends(50))
-    L = 2 * np.cbrt(max(count - 1, 1e-6))
-    return Bandwidths(Target(bins, (), 1.0), 1).at(L).at(spikes.x)

@@ -168,7 +168,8 @@ class _Line:
                         warnings.warn(message, SearchWarning, stacklevel=2)
                     break
                 inner = self.loss[1 if end == 0 else -2]
-                stride = 2 if self.loss[end] < inner - 0.1 * _size(inner) else 1  # still far off
+                far = np.isinf(inner) or self.loss[end] < inner - 0.1 * _size(inner)
+                stride = 2 if far else 1
                 self._add(self.steps[end] * grid.ratio ** (stride * np.arange(1, grid.growth + 1)))
         near = self.steps[max(self.best - 1, 0) : self.best + 2]
         skipped = [

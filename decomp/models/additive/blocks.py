@@ -14,7 +14,7 @@ from decomp.models.additive.anchors import PULL
 from decomp.models.additive.engines import levelled, term_engine
 from decomp.models.additive.slots import Slot
 from decomp.models.functions import ClassSurface, Fitted, TermFunction
-from decomp.models.smooth_curve import constrained_basis, loosened
+from decomp.models.within_class import constrained_basis, loosened
 from decomp.smoothing.design import Design
 from decomp.smoothing.expansions import CurveBasis, Expansion
 from decomp.solvers.base import Engine

@@ -15,8 +15,8 @@ from decomp.models.additive.anchors import anchored
 from decomp.models.axis import Axis
 from decomp.models.joint import Cloud
 from decomp.models.rows import Rows
-from decomp.models.smooth_curve import marks_of
 from decomp.models.terms import Placed
+from decomp.models.within_class import marks_of
 from decomp.selection.search import Path
 from decomp.shapes.base import Shape
 from decomp.shapes.bounds import DerivativeBound

@@ -11,7 +11,7 @@ from decomp.models.additive.backfit import Backfit
 from decomp.models.additive.descent import settle, working
 from decomp.models.additive.ridge import Ridge
 from decomp.models.additive.slots import AUTOMATIC, Slot
-from decomp.models.smooth_curve import Noise, strength_of, tune_curve
+from decomp.models.curve_tuning import Noise, strength_of, tune_curve
 from decomp.noise.chords import chord_residuals
 from decomp.noise.dependence import Dependence
 from decomp.shapes.smooth import Smooth

@@ -11,7 +11,7 @@ from decomp.data.samples import Sample
 from decomp.errors import SolverError
 from decomp.kernels.splines import normal_equations
 from decomp.models.density.engines import Grid, Likelihood
-from decomp.models.smooth_curve import loosened
+from decomp.models.within_class import loosened
 from decomp.smoothing.evidence import damping, tuned_penalty
 from decomp.smoothing.features import Features, Part, symmetric
 from decomp.solvers.base import Engine, Stage

@@ -18,7 +18,7 @@ from decomp.models.density.engines import Grid, Integral, LeastSquares, Likeliho
 from decomp.models.density.knots import spread_knots, step_knots
 from decomp.models.density.log_spline import LogSpline, SplineEngine
 from decomp.models.density.quadrature import lobatto
-from decomp.models.smooth_curve import marks_of
+from decomp.models.within_class import marks_of
 from decomp.selection.grids import grids
 from decomp.selection.search import Grid as SearchGrid
 from decomp.selection.splits import Split
