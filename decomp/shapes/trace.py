@@ -135,7 +135,8 @@ class Trace(Findings):
                 scales[0, j] = relaxation_unit(relaxed[j], self.order, x, units)
             elif self.roughness and self.roughness.constant == j and isinstance(units, Units):
                 k = 2 if self.roughness.order is None else self.roughness.order
-                scales[0, j] = (units.x.unit / (2 * np.pi)) ** (2 * k) / self.roughness.factor
+                digits = np.clip(2 * k * np.log10(units.x.unit / (2 * np.pi)), -300, 300)
+                scales[0, j] = 10**digits / self.roughness.factor
             else:
                 with CVXPY_LOCK:
                     declared = declared or _run(
