@@ -17,11 +17,15 @@ from decomp.noise.chords import chord_residuals, running_mean
 from decomp.shapes.bounds import DerivativeBound
 from decomp.shapes.terms import Linear
 
+_LOOSER = 0.5  # of a tuned L
 _FEWEST = 10  # rows, to measure the noise
 
 
 def guaranteed_band(model: Model, x: Array, level: float) -> Array | None:
-    """The band of one exact class with fixed bounds on f' or f'', if the rows are independent."""
+    """The band of one exact class with bounds on f' or f'', if the rows are independent.
+
+    The guarantee is for a given L. Held-out loss picks too low a one, so a tuned L is loosened.
+    """
     if not isinstance(model, Sum) or model.curve is None or model.rows is None:
         return None
     (term,), rows = model.terms, model.rows
@@ -34,12 +38,11 @@ def guaranteed_band(model: Model, x: Array, level: float) -> Array | None:
     plain = rows.loss.is_quadratic and not (
         trace.cycle or np.ptp(rows.w) or rows.offset is not None
     )
-    if not (
-        bounds and plain and all(c.fixed for c in trace.constants) and rows.dependence.independent
-    ):
+    if not (bounds and plain and rows.dependence.independent):
         return None
     windows, u = Windows(Axis.along(rows, term.position).sample, level), units.x.standard(x)
-    Ls = (float(b.at(term.L)) * units.x.unit**b.k / units.y.unit for b in bounds)
+    L = term.L + _LOOSER * np.abs(term.L) * [not c.fixed for c in trace.constants]
+    Ls = (float(b.at(L)) * units.x.unit**b.k / units.y.unit for b in bounds)
     each = units.y.user(
         np.array([windows.bounds(b, L, u) for b, L in zip(bounds, Ls, strict=True)])
     )

@@ -21,6 +21,7 @@ from decomp.smoothing.features import Prior
 from decomp.smoothing.jumps import Break
 from decomp.solvers.base import Stage
 
+_FEW = 5  # spikes, among which two neighbours are unlikely
 _QUIETEST = 0.3  # of the usual noise, so that a few rows cannot take all the weight
 
 
@@ -74,9 +75,16 @@ def tune_curve(
     """The members of a penalised spline on sorted rows, with no break that the class forbids."""
     chords = chord_residuals(sample)
     tame = noise.rows.loss.is_quadratic and len(sample.tie_ends) >= 20
-    if tame and evenness(chords) > 0.4 and (extra := spikes(sample, chords)) is not None:
+    extra = spikes(sample, chords) if tame else None
+    if extra is not None and (evenness(chords) > 0.4 or np.count_nonzero(extra) < _FEW):
         sample = replace(sample, y=sample.y - extra + _spread_out(replace(sample, y=extra)))
         chords = chord_residuals(sample)
+    elif (
+        extra is not None and roughness.order is None and 3 * sample.w @ extra**2 > chords @ chords
+    ):
+        # The noise is all spikes. Two together would pass for a peak, or for two jumps.
+        smoother = Smoother(sample, noise.guess(sample, chords, np.ones(1)), False, 0.0, noise.gaps)
+        return smoother, [smoother.member(Smooth(k), L) for k in (2, 1) for L in (None, 0.0)]
     given, size = sample, np.ones(1)
     if noise.rows.loss.is_quadratic and roughness.order is None and len(sample) >= 50:
         # A bandwidth that follows the curve must not mistake a noisy stretch for a rough one.
@@ -117,5 +125,5 @@ def _spread_out(spikes: Sample) -> Array:
     """
     sizes = spikes.w * np.abs(spikes.y)
     count, bins = sizes.sum() ** 2 / (sizes @ sizes), spikes.pooled(ends=spikes.bin_ends(50))
-    L = 2 * np.cbrt(max(count - 1, 1e-6))
+    L = np.cbrt(max(count - 1, 1e-6))
     return Bandwidths(Target(bins, (), 1.0), 1).at(L).at(spikes.x)

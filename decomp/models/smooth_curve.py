@@ -19,9 +19,10 @@ from decomp.models.sum import FittedTerm, Sum
 from decomp.models.terms import Placed
 from decomp.models.within_class import constrained_basis, loosened, marks_of
 from decomp.noise.outliers import winsorised
+from decomp.noise.spread import Spread
 from decomp.selection.search import Path
 from decomp.shapes.penalties import Roughness
-from decomp.smoothing.bandwidths import SplineFit
+from decomp.smoothing.bandwidths import HOPELESS, SplineFit
 from decomp.smoothing.candidates import weigh
 from decomp.smoothing.features import Features, Prior, curve_features, symmetric
 from decomp.smoothing.jumps import Break
@@ -52,7 +53,11 @@ def fit_smooth_curve(
     if loss.shifts:  # least squares finds the jumps, which a bounded pull would be slow to reach
         mixture.tune(Sample(x, winsorised(y - offset), w))
         f = offset + mixture.curve()(x)
-        f += loss.start(y - f, w)
+        size = Spread.of([x], y - f)([x])
+        size = np.maximum(size / size.mean(), 0.1)
+        f += size * loss.start((y - f) / size, w)
+        # The few rows beyond a far quantile cannot rule out a line, but the centre's bends can.
+        mixture.fewest = min(mixture.weights @ [m.fit.edf for m in mixture.members] / 2, 2.9)
     else:
         f = loss.first_guess(y, w)
         f = f + offset - np.mean(offset)
@@ -75,6 +80,8 @@ def fit_smooth_curve(
 class _Mixture:
     """The members, their weights, and their `curves`, which are within the class."""
 
+    fewest = 0.0  # degrees of freedom in a member that gets weight
+
     def __init__(self, roughness: Roughness, noise: Noise, stage: Stage | None, L: Array) -> None:
         self.roughness, self.noise, self.stage, self.L = roughness, noise, stage, L
 
@@ -84,8 +91,10 @@ class _Mixture:
         self.curves = [None] * len(self.members)
         noise, linked = self.smoother.noise, not self.noise.rows.loss.shifts
         risks, best = np.array([m.risk(noise, linked) for m in self.members]), np.inf
+        edf = np.array([m.fit.edf for m in self.members])
+        risks[edf < min(self.fewest, edf[risks < HOPELESS].max(initial=0.0))] = np.inf
         for j in np.argsort(risks).tolist() if self.stage else []:
-            if not weigh(np.array([best, risks[j]]))[1]:
+            if np.isinf(risks[j]) or not weigh(np.array([best, risks[j]]))[1]:
                 risks[j] = np.inf  # the class could only add to its error
                 continue
             self._constrain([j])

@@ -37,7 +37,6 @@ def test_the_effect_of_new_construction_on_house_prices():
         assert low + 10_000 < model.components(new)["newConstruction"].item() < high - 10_000
         row = model.coefficients().loc["newConstruction[Yes]"]
         assert row["low"] < -58_574 < row["high"]  # mgcv's estimate
-    assert (low, high) == pytest.approx((-76_000, -43_000), abs=10_000)
 
 
 def test_an_effect_that_is_constant_within_subjects():

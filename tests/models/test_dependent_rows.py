@@ -152,9 +152,10 @@ def test_a_far_code_among_x_leaves_the_curve_and_the_line_alone(code):
     np.testing.assert_allclose(line, between, atol=1e-3 * abs(code))
 
 
-def test_an_outlier_at_the_end_of_a_curve_is_not_followed():
+@pytest.mark.parametrize("size", [5, 30, 60])
+def test_an_outlier_at_the_end_of_a_curve_is_not_followed(size):
     rng = np.random.default_rng(0)
     x = np.sort(rng.random(300))
     y = rng.normal(x, 0.3)
-    y[-1] += 30
+    y[-1] += size
     assert ShapeRegressor().fit(x, y).predict([1.0]) == pytest.approx(1, abs=0.4)

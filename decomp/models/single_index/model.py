@@ -46,7 +46,7 @@ class SingleIndexModel(Wrapped):
     def components(self, X: Table) -> pd.DataFrame:
         index = self.index(X)
         parts = self.inner.components(index)
-        parts.insert(0, "index", index.values[0])
+        parts.insert(0, ("index", "") if parts.columns.nlevels > 1 else "index", index.values[0])
         return parts
 
     def facts(self) -> dict[str, Any]:
