@@ -125,5 +125,5 @@ def _spread_out(spikes: Sample) -> Array:
     """
     sizes = spikes.w * np.abs(spikes.y)
     count, bins = sizes.sum() ** 2 / (sizes @ sizes), spikes.pooled(ends=spikes.bin_ends(50))
-    L = np.cbrt(max(count - 1, 1e-6))
+    L = 2 * np.cbrt(max(count - 1, 1e-6))
     return Bandwidths(Target(bins, (), 1.0), 1).at(L).at(spikes.x)

@@ -57,7 +57,8 @@ def fit_smooth_curve(
         size = np.maximum(size / size.mean(), 0.1)
         f += size * loss.start((y - f) / size, w)
         # The few rows beyond a far quantile cannot rule out a line, but the centre's bends can.
-        mixture.fewest = min(mixture.weights @ [m.fit.edf for m in mixture.members] / 2, 2.9)
+        edf = float(mixture.weights @ [m.fit.edf for m in mixture.members])
+        mixture.fewest = min(edf / 2, 2.9)
     else:
         f = loss.first_guess(y, w)
         f = f + offset - np.mean(offset)
