@@ -173,7 +173,7 @@ class _Mixture:
             loss = rows.loss.in_units(np.array([expected(own) for own in tried]), rows.scale)
             search = Path(Ls, loss, np.array([fit.L / axis.units.x.unit]))
             if stage:
-                curve = stage.trace.continued(curve, extrapolate)
+                curve = stage.trace.continued(curve, extrapolate, spiky=False)
             elif extrapolate == "linear":
                 curve = curve.continued(1, 1)
             bounds = stage.trace.bounds if stage else (-np.inf, np.inf)

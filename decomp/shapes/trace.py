@@ -88,8 +88,11 @@ class Trace(Findings):
             breaks = subdivided(breaks, 4)
         return Spline(breaks, self.degree)
 
-    def continued(self, curve: Curve, extrapolate: str) -> Curve:
-        """The curve with its tails: constant, linear, or those that keep the declared shape."""
+    def continued(self, curve: Curve, extrapolate: str, spiky: bool = True) -> Curve:
+        """The curve with its tails: constant, linear, or those that keep the declared shape.
+
+        Those of a curve that may be `spiky` at its ends ignore the spike.
+        """
         if extrapolate == "linear":
             degrees = [1, 1]
         elif extrapolate == "auto" and self.order > 1:
@@ -97,6 +100,8 @@ class Trace(Findings):
         else:
             return curve
         whole = curve.continued(*degrees)
+        if not spiky:
+            return whole
         for row, side, degree in zip((0, -1), (-1, 1), degrees, strict=True):
             whole.pieces[row, 1 : degree + 1] = steady_terms(curve, side, min(degree, curve.degree))
         return whole

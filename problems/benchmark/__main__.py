@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 from tqdm import tqdm
 
-from problems.benchmark import tabulate
+from problems.benchmark import meters, tabulate
 from problems.discovery import module_names
 from problems.results import result_path
 
@@ -56,7 +56,11 @@ def main(argv: list[str] | None = None) -> None:
     parser.add_argument(
         "--against", type=Path, metavar="CHECKOUT", help="also time the library of another checkout"
     )
+    parser.add_argument(
+        "--seconds", type=float, default=meters.LONG, help="for how long a call is repeated"
+    )
     args = parser.parse_args(argv)
+    meters.LONG = args.seconds
     if args.against and not (args.against / "problems" / "benchmark").is_dir():
         parser.error(f"{args.against} is not a checkout with a benchmark")
     if unknown := set(args.groups) - set(names):

@@ -114,6 +114,13 @@ def test_a_known_shape_keeps_its_jump_and_beats_the_exact_fit():
     assert smooth[555] - smooth[545] > 0.45
 
 
+def test_a_smooth_convex_fit_is_convex_beyond_the_data_too():
+    y = np.random.default_rng(0).normal(GRID**2, 0.2)
+    for smooth in (Smooth(), Auto()):
+        f = ShapeRegressor(smooth & C(2)).fit(GRID, y).predict(3 * GRID - 1)
+        assert np.diff(f, 2).min() > -1e-9
+
+
 def test_bounds_hold_for_a_smooth_fit():
     x, y = sample("squared", 200, 3)
     f = ShapeRegressor(Auto() & Bounded(-0.2, 0.1)).fit(x, y).predict(np.linspace(-1, 2, 500))

@@ -152,7 +152,7 @@ class PenalisedBlock(Block):
     def function(self, extrapolate: str) -> TermFunction:
         basis, c, stage = self.features.basis, self.features.coefficients(self.beta), self.stage
         if isinstance(basis, CurveBasis):
-            curve = stage.trace.continued(basis.spline.curve(c), extrapolate)
+            curve = stage.trace.continued(basis.spline.curve(c), extrapolate, spiky=False)
             return Fitted(curve, stage.units, stage.trace.bounds, extrapolate == "raise")
         return Expansion(basis, stage.units.y.user(c), stage.trace.bounds)
 

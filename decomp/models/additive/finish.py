@@ -124,7 +124,8 @@ def _term(slot: Slot, j: int, fit: Backfit) -> FittedTerm:
     ):
         method = "linear" if Part.LINE in kept else "flat"
     c = features.coefficients(fit.ridge.beta[columns])
-    f, missing, L = _function(slot, c, method)
+    f, missing = _function(slot, c)
+    L = _curvature(slot, fit.ridge.beta[columns]) if method == "spline" else np.empty(0)
     shape = Linear() if method == "linear" and placed.implied else slot.shape
     if placed.implied and Part.MISSING in features.part:
         shape, method = placed.shape, "spline" if method == "flat" and len(kept) else method
@@ -148,23 +149,29 @@ def _term(slot: Slot, j: int, fit: Backfit) -> FittedTerm:
     )
 
 
-def _function(slot: Slot, c: np.ndarray, method: Method) -> tuple[TermFunction, float, np.ndarray]:
-    """From coefficients in its basis: the function, its value at NaN, and its largest curvature."""
-    basis, unit, none = slot.features.basis, slot.unit.unit, np.empty(0)
+def _curvature(slot: Slot, beta: np.ndarray) -> np.ndarray:
+    """The largest second derivative of a curve, apart from its jumps and kinks, if it has one."""
+    features, basis = slot.features, slot.features.basis
+    if not isinstance(basis, CurveBasis) or basis.spline.degree < 2:
+        return np.empty(0)
+    c = features.coefficients(beta * (features.part != Part.BREAKS))[: len(basis.spline)]
+    wide = np.diff(basis.spline.breaks) > 1e-4  # rounding swamps the slivers of a jump
+    largest = 2 * np.abs(basis.spline.curve(c).pieces[1:-1, 2][wide]).max()
+    return np.array([largest * slot.unit.unit / basis.scale.unit / basis.scale.unit])
+
+
+def _function(slot: Slot, c: np.ndarray) -> tuple[TermFunction, float]:
+    """From coefficients in its basis: the function, and its value at NaN."""
+    basis, unit = slot.features.basis, slot.unit.unit
     if isinstance(basis, LevelBasis):
         column, known = slot.rows.given.X.columns[slot.placed.positions[0]], ~np.isnan(basis.codes)
         if slot.note and slot.axis:
-            return Fitted(Curve.constant(0.0), replace(slot.axis.units, y=slot.unit)), 0.0, none
-        return Levels(column, basis.codes[known], unit * c[known]), unit * c[~known].sum(), none
+            return Fitted(Curve.constant(0.0), replace(slot.axis.units, y=slot.unit)), 0.0
+        return Levels(column, basis.codes[known], unit * c[known]), unit * c[~known].sum()
     if not isinstance(basis, CurveBasis):
-        return Expansion(basis, unit * c), 0.0, none
+        return Expansion(basis, unit * c), 0.0
     assert slot.axis is not None
     curve, extrapolate = basis.spline.curve(c[: len(basis.spline)]), slot.rows.settings.extrapolate
-    L = none
-    if method == "spline" and curve.degree > 1:
-        L = np.array(
-            [2 * np.abs(curve.pieces[:, 2]).max() * unit / basis.scale.unit / basis.scale.unit]
-        )
     if extrapolate == "linear" or (extrapolate == "auto" and slot.roughness is None):
         curve = curve.continued(1, 1)
     elif extrapolate == "auto" and not basis.scale.periodic:
@@ -178,7 +185,6 @@ def _function(slot: Slot, c: np.ndarray, method: Method) -> tuple[TermFunction, 
     return (
         Fitted(curve, units, refuse_outside=extrapolate == "raise"),
         unit * c[-1] * basis.missing,
-        L,
     )
 
 
