@@ -78,12 +78,13 @@ def tune_curve(
     extra = spikes(sample, chords) if tame else None
     if extra is not None and (evenness(chords) > 0.4 or np.count_nonzero(extra) < _FEW):
         sample = replace(sample, y=sample.y - extra + _spread_out(replace(sample, y=extra)))
-        chords = chord_residuals(sample)
-    elif (
-        extra is not None and roughness.order is None and 3 * sample.w @ extra**2 > chords @ chords
-    ):
+        chords, extra = chord_residuals(sample), None
+    if tame and roughness.order is None and _all_spikes(sample, chords, extra):
         # The noise is all spikes. Two together would pass for a peak, or for two jumps.
         smoother = Smoother(sample, noise.guess(sample, chords, np.ones(1)), False, 0.0, noise.gaps)
+        stiff = smoother.member(Smooth(2), 8.0).fit  # its residuals, unlike chords, reach the ends
+        seen = noise.variance(sample, sample.y - stiff.at(sample.x), stiff.edf)
+        smoother.noise = max(smoother.noise, seen)
         return smoother, [smoother.member(Smooth(k), L) for k in (2, 1) for L in (None, 0.0)]
     given, size = sample, np.ones(1)
     if noise.rows.loss.is_quadratic and roughness.order is None and len(sample) >= 50:
@@ -116,6 +117,17 @@ def strength_of(prior: Prior, axis: Axis, unit: Scale, roughness: Roughness) -> 
         return float(
             stiffness * worth * np.float64(axis.units.x.unit) ** (2 * prior.k) / roughness.factor
         )
+
+
+def _all_spikes(sample: Sample, chords: Array, lone: Array | None) -> bool:
+    """Whether a few rows hold the noise: as `lone` spikes, or as most of the variance of y."""
+    if lone is not None and 3 * sample.w @ lone**2 > chords @ chords:
+        return True
+    if evenness(chords) >= 0.1:
+        return False
+    # One wild row at an end has no chord, and would own the variance.
+    y = sample.y.clip(*np.quantile(sample.y[:: len(sample) // 5000 + 1], [0.01, 0.99]))
+    return bool(np.mean(chord_residuals(replace(sample, y=y)) ** 2) > 0.4 * np.var(y))
 
 
 def _spread_out(spikes: Sample) -> Array:
