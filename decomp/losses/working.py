@@ -10,6 +10,7 @@ from decomp.losses.base import Loss
 from decomp.losses.robust import Quantile
 from decomp.noise.spread import Spread
 
+MOST_MOVE = 3.0  # of a link, in one scoring step
 _LEAST_SCALE = 1e-6  # of the residuals, in standard units
 
 

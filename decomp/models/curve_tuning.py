@@ -91,8 +91,8 @@ def tune_curve(
         # A bandwidth that follows the curve must not mistake a noisy stretch for a rough one.
         spread = Spread.of([sample.x], chords)
         # If a few rows hold most of the noise, its size would retrace those and bias the fit.
-        if spread.factors and evenness(chords / spread([sample.x])) > 0.6:
-            size = spread([sample.x]) / spread.level
+        if spread.factors and evenness(chords / (local := spread([sample.x]))) > 0.6:
+            size = local / spread.level
             sample = replace(sample, w=sample.w / np.maximum(size, _QUIETEST) ** 2)
     order = stage.trace.order if stage else 1
     jumps = roughness.jumps and order == 1

@@ -10,7 +10,7 @@ from decomp.bases.curve import Curve
 from decomp.bases.spline import Spline
 from decomp.data.samples import Sample
 from decomp.kernels.splines import normal_equations
-from decomp.losses.working import Working
+from decomp.losses.working import MOST_MOVE, Working
 from decomp.models.axis import Axis
 from decomp.models.blend import Blend
 from decomp.models.curve_tuning import Noise, strength_of, tune_curve
@@ -29,7 +29,6 @@ from decomp.smoothing.jumps import Break
 from decomp.solvers.base import Stage
 from decomp.solvers.program import Program
 
-_REACH = 3.0  # the most that one scoring step may move a link
 _STEPS = 40
 
 
@@ -69,7 +68,7 @@ def fit_smooth_curve(
             z, h = working(f)
             (mixture.refit if step else mixture.tune)(Sample(x, z - offset, h))
             move = offset + mixture.curve()(x) - f
-            f = f + (move if loss.shifts else move.clip(-_REACH, _REACH))
+            f = f + (move if loss.shifts else move.clip(-MOST_MOVE, MOST_MOVE))
             rows.settings.tick(1)
             if h @ move**2 < (0.02 if turn else 2.0) * mixture.smoother.noise:
                 break

@@ -11,14 +11,13 @@ from decomp.arrays import Array, Index, Mask
 from decomp.bases.curve import Curve
 from decomp.data.samples import Sample, Scale
 from decomp.losses import Loss, Squared
-from decomp.losses.working import Working
+from decomp.losses.working import MOST_MOVE, Working
 from decomp.models.single_index.starts import moment_directions, scanned_directions
 from decomp.noise.outliers import excess
 from decomp.smoothing.evidence import damping, tuned_penalty
 from decomp.smoothing.features import Part, Prior, curve_features, symmetric
 
 _SAMPLE = 3000  # rows on which the starts compete
-_REACH = 3.0  # the most that one scoring step may move a link
 
 _CLOSE = 0.99  # the correlation of two indices that tell the same story
 
@@ -54,7 +53,7 @@ class _Problem:
             b, f, used = self._turn(at.b, t, link, z, h)
             move, error = f - at.f, h @ (z - f) ** 2 + 1e-14 * h.sum()
             risk = error * _optimism(edf + used, len(t))
-            f = f if self.loss.shifts else at.f + move.clip(-_REACH, _REACH)
+            f = f if self.loss.shifts else at.f + move.clip(-MOST_MOVE, MOST_MOVE)
             at, last = _Fit(self._unit(b), f, risk), at
             stalled = self.loss.is_quadratic and risk > last.risk * (1 - tolerance / len(t))
             if stalled or h @ move**2 <= tolerance * error / len(t):
